@@ -1,0 +1,1 @@
+"""From Hydra overrides to checked configs, sweeps and searches."""

@@ -1,0 +1,94 @@
+"""All that a stored model says about itself. It is plain data, read without torch."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from yolofw.errors import UserError, explain
+from yolofw.structures import Task
+
+WEIGHTS_FORMAT = 1
+MAX_CLASSES = 50_000
+
+ImageSide = Annotated[int, Field(ge=32, le=4096)]
+Fit = Literal["letterbox", "stretch"]
+
+
+class Settings(BaseModel):
+    """Checked, immutable settings: no unknown keys, no NaN, no silent conversions."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+class PartChoice(BaseModel):
+    """A part's registered name, and beside it that part's options."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    name: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class Architecture(Settings):
+    """The five parts that make a YOLO."""
+
+    backbone: PartChoice
+    neck: PartChoice
+    head: PartChoice
+    assigner: PartChoice
+    loss: PartChoice
+
+    def with_options(self, kind: str, **options: Any) -> Self:
+        choice = PartChoice(**getattr(self, kind).model_dump() | options)
+        return self.model_copy(update={kind: choice})
+
+
+class Preprocessing(Settings):
+    """How an image becomes the network's input, which is RGB in 0..1."""
+
+    width: ImageSide
+    height: ImageSide
+    fit: Fit = "letterbox"
+    fill: int = Field(114, ge=0, le=255)
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+def check_format(text: str | bytes, newest: int, source: object) -> None:
+    """Refuse JSON that a later release wrote, before its unknown keys confuse the message."""
+    found = _Versioned.model_validate_json(text).format
+    if found > newest:
+        raise UserError(
+            f"{source} has format version {found}, and this yolofw reads up to {newest}. "
+            "Upgrade yolofw."
+        )
+
+
+class Manifest(Settings):
+    """What rebuilds a model and its preprocessing. Weights files and exports carry one."""
+
+    format: int = WEIGHTS_FORMAT
+    class_names: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
+    category_ids: tuple[int, ...] | None = None
+    """The dataset's own id of each class, for COCO results."""
+    preprocessing: Preprocessing
+    model: Architecture
+
+    @property
+    def task(self) -> Task:
+        return Task(self.class_names, max(self.preprocessing.width, self.preprocessing.height))
+
+    @classmethod
+    def parse(cls, text: str, source: object) -> Self:
+        try:
+            check_format(text, WEIGHTS_FORMAT, source)
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            raise UserError(f"The manifest in {source} is damaged.\n{explain(error)}") from None

@@ -1,0 +1,1 @@
+"""Scores of detections against labels, in the original images' pixels."""

@@ -1,0 +1,1 @@
+"""The five kinds of part, the contracts between them, and the detector that they make."""

@@ -1,0 +1,1 @@
+"""Assigners: which prediction slots answer for which objects."""

@@ -1,0 +1,1 @@
+"""From run folders and datasets to tables, pictures and pages."""

@@ -1,0 +1,165 @@
+"""The run folder: the record of one training."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from yolofw.errors import UserError, explain
+from yolofw.files import write_atomically
+from yolofw.manifest import check_format
+
+RUN_FORMAT = 1
+MAX_CONFIG_BYTES = 4 * 2**20
+
+Status = Literal["running", "finished", "failed", "interrupted"]
+
+
+class Result(BaseModel):
+    """The content of `result.json`."""
+
+    format: int = RUN_FORMAT
+    status: Status
+    error: str | None = None
+    seconds: float = 0
+    best_epoch: int | None = None
+    metrics: dict[str, Any] | None = None
+    """Scores of the best weights on the validation split."""
+    test_metrics: dict[str, Any] | None = None
+    parameters: int | None = None
+    gflops: float | None = None
+    latency_ms: float | None = None
+    """The network alone, on one image, on the hardware below."""
+    data_fingerprint: dict[str, str] = {}
+    """For each split, a hash of its images, labels and class names."""
+    versions: dict[str, str] = {}
+    hardware: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. Nothing in it refers to its own place, so it may be moved."""
+
+    path: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def result_file(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def history_file(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "best.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "last.ckpt"
+
+    @property
+    def log_file(self) -> Path:
+        return self.path / "train.log"
+
+    def exists(self) -> bool:
+        return self.config_file.is_file()
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The resolved config, as plain data: nothing in it is expanded or run."""
+        if self.config_file.stat().st_size > MAX_CONFIG_BYTES:
+            raise UserError(f"{self.config_file} is over {MAX_CONFIG_BYTES:,} bytes: not a config.")
+        try:
+            config = yaml.load(self.config_file.read_bytes(), _LoaderWithoutAliases)
+        except (yaml.YAMLError, RecursionError) as error:
+            raise UserError(f"{self.config_file} is damaged: {error}") from None
+        if not isinstance(config, dict):
+            raise UserError(f"{self.config_file} is not a yolofw config.")
+        return config
+
+    @property
+    def result(self) -> Result:
+        if not self.result_file.exists():  # killed between the first two files
+            return Result(status="interrupted")
+        text = self.result_file.read_bytes()
+        try:
+            check_format(text, RUN_FORMAT, self.result_file)
+            return Result.model_validate_json(text)
+        except ValidationError as error:
+            raise UserError(f"{self.result_file} is damaged.\n{explain(error)}") from None
+
+    @property
+    def metrics(self) -> dict[str, Any] | None:
+        return self.result.metrics
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """A row an epoch. An epoch without validation has no scores."""
+        if not self.history_file.exists():
+            return []
+        try:
+            rows = csv.DictReader(self.history_file.read_text("utf-8-sig").splitlines())
+            return [{key: float(value) for key, value in row.items() if value} for row in rows]
+        except (ValueError, TypeError, csv.Error) as error:
+            raise UserError(f"{self.history_file} is damaged: {error}") from None
+
+    def write_config(self, config: Mapping[str, Any]) -> None:
+        text = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+        write_atomically(self.config_file, text)
+
+    def write_result(self, result: Result) -> None:
+        write_atomically(self.result_file, result.model_dump_json(indent=2) + "\n")
+
+    def write_history(self, rows: Sequence[Mapping[str, float | None]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+        write_atomically(self.history_file, text.getvalue())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder against other processes. The lock dies with its holder."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UserError(f"Another process is working in {self.path}. Wait for it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def find_runs(folder: Path) -> list[Run]:
+    """The run that `folder` is, or the runs at any depth below it."""
+    if (run := Run(folder)).exists():
+        return [run]
+    return [
+        run
+        for child in sorted(folder.glob("[!.]*/"))
+        if not child.is_symlink()
+        for run in find_runs(child)
+    ]
+
+
+class _LoaderWithoutAliases(yaml.SafeLoader):
+    """We write no aliases, and a few nested ones can stand for gigabytes."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("it holds a YAML alias")
+        return super().compose_node(parent, index)

@@ -1,0 +1,1 @@
+"""From a checked config to a run folder, through Lightning."""
