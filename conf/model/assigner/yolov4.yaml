@@ -1,0 +1,2 @@
+defaults: [best_anchor, _self_]
+also_above: 0.213

@@ -1,0 +1,3 @@
+defaults: [csp_sppf, _self_]
+width: 1.25
+depth: 1.33

@@ -1,0 +1,2 @@
+defaults: [grid, _self_]
+hidden: 0

@@ -1,0 +1,3 @@
+defaults: [anchor, _self_]
+anchors: ${recipe.anchors}
+prior: ${recipe.prior}

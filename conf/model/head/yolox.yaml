@@ -1,0 +1,5 @@
+defaults: [decoupled, _self_]
+coder: offset
+objectness: true
+stem: true
+prior: ${recipe.prior}

@@ -1,0 +1,2 @@
+defaults: [c2f_pan, _self_]
+depth: 0.33

@@ -1,0 +1,2 @@
+defaults: [csp_pan, _self_]
+depth: 1.33

@@ -1,0 +1,10 @@
+# YOLOv1 as in the paper.
+defaults:
+  - backbone: yolov1
+  - neck: yolov1
+  - head: grid
+  - assigner: cell
+  - loss: yolov1
+  - _self_
+preset: yolov1
+image_size: 448

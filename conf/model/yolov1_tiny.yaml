@@ -1,0 +1,10 @@
+# Fast YOLO, as Darknet's yolov1-tiny.cfg.
+defaults:
+  - backbone: fast_v1
+  - neck: fast_v1_convs
+  - head: yolov1_tiny
+  - assigner: cell
+  - loss: yolov1
+  - _self_
+preset: yolov1_tiny
+image_size: 448

@@ -1,0 +1,10 @@
+# Tiny YOLOv2, as Darknet's yolov2-tiny-voc.cfg.
+defaults:
+  - backbone: darknet_tiny
+  - neck: one_conv
+  - head: yolov2
+  - assigner: best_anchor
+  - loss: yolov2
+  - _self_
+preset: yolov2_tiny
+image_size: 416

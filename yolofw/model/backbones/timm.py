@@ -1,0 +1,58 @@
+"""Any timm network that gives feature maps."""
+
+from pydantic import NonNegativeInt
+from torch import Tensor, nn
+
+from yolofw.errors import UserError, import_extra, suggest
+from yolofw.model.blocks import Normalise
+from yolofw.registry import backbones
+from yolofw.structures import Task
+
+
+@backbones.register("timm")
+class Timm(nn.Module):
+    """A network of the timm library, with its ImageNet weights and its own normalisation."""
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        network: str = "resnet18.a1_in1k",
+        pretrained: bool = True,
+        finest_stride: NonNegativeInt = 8,
+    ) -> None:
+        super().__init__()
+        timm = import_extra("timm", "timm")
+        # timm also takes `hf-hub:` and `local-dir:` names, which would let a weights file fetch.
+        if ":" in network or not timm.is_model(network):
+            hint = suggest(network, timm.list_models()).partition("Choose")[0]
+            raise UserError(f"timm has no network '{network}'. {hint or 'See timm.list_models().'}")
+        self.name, self.pretrained = network, pretrained
+        try:
+            self.network = timm.create_model(network, features_only=True)
+        except RuntimeError as error:
+            raise UserError(f"timm's '{network}' gives no feature maps: {error}") from None
+        strides = self.network.feature_info.reduction()
+        last_at = {stride: index for index, stride in enumerate(strides)}
+        self.taps = [index for stride, index in last_at.items() if stride >= finest_stride]
+        self.channels_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
+        recorded = self.network.pretrained_cfg
+        self.normalise = Normalise(recorded["mean"], recorded["std"])
+
+    def load_pretrained(self) -> None:
+        """Training calls this at a fresh start. Loading saved weights never does."""
+        if not self.pretrained:
+            return
+        timm = import_extra("timm", "timm")
+        try:
+            source = timm.create_model(self.name, features_only=True, pretrained=True)
+        except Exception as error:  # the hub's client has many, with no common base
+            raise UserError(
+                f"Could not get the ImageNet weights of '{self.name}': {error}\n"
+                "To start without them, set model.backbone.pretrained=false."
+            ) from error
+        self.network.load_state_dict(source.state_dict())
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = self.network(self.normalise(images))
+        return [maps[i].permute(0, 3, 1, 2) if self.channels_last else maps[i] for i in self.taps]
