@@ -17,7 +17,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 _EXPORTS = {
     "errors": ["IncompatiblePartsError", "RunFailedError", "UserError"],
     "experiments.jobs": ["train"],
-    "inference.predictor": ["load"],
+    "inference.loading": ["load"],
     "model.contracts": ["HeadSpec", "Matches", "Predictions", "Progress", "Targets"],
     "registry": ["assigners", "backbones", "converters", "heads", "losses", "necks"],
     "runs": ["Run"],
@@ -28,7 +28,7 @@ _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in nam
 if TYPE_CHECKING:
     from yolofw.errors import IncompatiblePartsError, RunFailedError, UserError
     from yolofw.experiments.jobs import train
-    from yolofw.inference.predictor import load
+    from yolofw.inference.loading import load
     from yolofw.model.contracts import HeadSpec, Matches, Predictions, Progress, Targets
     from yolofw.registry import assigners, backbones, converters, heads, losses, necks
     from yolofw.runs import Run

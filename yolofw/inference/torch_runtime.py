@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from yolofw.errors import UserError
 from yolofw.model.detector import Detector, as_input
 
 
@@ -15,5 +16,17 @@ class TorchRuntime:
 
     @torch.inference_mode()
     def __call__(self, canvases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        predictions = self.detector(as_input(torch.from_numpy(canvases).to(self.device)))
-        return predictions.boxes().cpu().numpy(), predictions.scores().cpu().numpy()
+        with torch.autocast(self.device.type, enabled=False):  # a caller's would blur the boxes
+            predictions = self.detector(as_input(torch.from_numpy(canvases).to(self.device)))
+            return predictions.boxes().cpu().numpy(), predictions.scores().cpu().numpy()
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The device of this name, or else the accelerator if there is one."""
+    if name is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise UserError(f"torch cannot use the device '{name}' ({reason}). Try cpu.") from None
