@@ -48,7 +48,7 @@ def read_image(path: str | os.PathLike[str], at_least: tuple[int, int] | None = 
     """
     with _blaming(path):
         content = image_bytes(path)
-        image = _open(content)
+        image = open_image(content)
         if at_least and image.format in ("JPEG", "MPO"):
             width, height = (max(1, int(side)) for side in at_least)
             image.draft(
@@ -75,7 +75,7 @@ def from_pil(image: Image.Image) -> np.ndarray:
 def measure(content: bytes, path: object) -> tuple[int, int]:
     """The width and height that `read_image` gives, after making sure that the image decodes."""
     with _blaming(path):
-        image = _open(content)
+        image = open_image(content)
         size = image.size
         reduced = image.draft(None, (1, 1))
         image.load()
@@ -98,7 +98,8 @@ def image_bytes(path: str | os.PathLike[str]) -> bytes:
         return file.readall()
 
 
-def _open(content: bytes) -> Image.Image:
+def open_image(content: bytes) -> Image.Image:
+    """An image of which only the header has been read."""
     image = Image.open(io.BytesIO(content), formats=_DECODERS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
