@@ -34,9 +34,13 @@ def break_down(
     """`{shares: {kind: share of the top detections}, tide: {kind: AP50 gained by its repair}}`."""
     scene = Scene(split, detections, len(class_names))
     matches = match_coco(scene)
+    return name_kinds(shares(scene, matches, class_names), tide_gains(scene, matches))
+
+
+def name_kinds(top_shares: np.ndarray, gains: np.ndarray) -> dict[str, Any]:
     return {
-        "shares": dict(zip(SHARES, map(plain, shares(scene, matches, class_names)), strict=True)),
-        "tide": dict(zip(TIDE_KINDS, map(plain, tide_gains(scene, matches)), strict=True)),
+        "shares": dict(zip(SHARES, map(plain, top_shares), strict=True)),
+        "tide": dict(zip(TIDE_KINDS, map(plain, gains), strict=True)),
     }
 
 
@@ -127,21 +131,23 @@ def _tide_ap(
     return float(mean_of_defined(np.nan_to_num(areas)))
 
 
-def confusion(scene: Scene) -> np.ndarray:
-    """Counts by [labelled class, detected class]. The last row and column stand for nothing."""
-    objects, nothing = scene.objects, scene.num_classes
+def confusion(scene: Scene, classes: np.ndarray) -> np.ndarray:
+    """Counts by [labelled as, detected as]: each of `classes`, any other class, and nothing."""
+    objects = scene.objects
     sure = scene.scores >= CONFUSION_SCORE
     pairs = scene.pairs[sure[scene.pairs.detections] & (scene.pairs.overlaps >= FOREGROUND_IOU)]
-    claimed = np.full(len(scene), -1)
     players, claims = claim_greedily(
         pairs, scene.images, np.array([FOREGROUND_IOU]), ~objects.crowd[None], objects.crowd
     )
+    claimed = np.full(len(scene), -1)
     claimed[players] = claims[0]
     counted = sure & ~np.append(objects.crowd, False)[claimed]
     unseen = ~objects.crowd & ~np.isin(np.arange(len(objects)), claimed)
 
+    place_of, nothing = np.full(scene.num_classes, len(classes)), len(classes) + 1
+    place_of[classes] = np.arange(len(classes))
+    labelled_as = np.append(place_of[objects.labels], nothing)[claimed]
     counts = np.zeros((nothing + 1, nothing + 1), np.int64)
-    labelled = np.append(objects.labels, nothing)[claimed]
-    np.add.at(counts, (labelled[counted], scene.labels[counted]), 1)
-    counts[:nothing, nothing] = scene.count_objects(unseen)
+    np.add.at(counts, (labelled_as[counted], place_of[scene.labels[counted]]), 1)
+    np.add.at(counts, (place_of[objects.labels[unseen]], nothing), 1)
     return counts

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from safetensors import SafetensorError, safe_open
 
+from yolofw.data.images import read_image
 from yolofw.drawing import contact_sheet, draw_boxes
 from yolofw.errors import UserError
 from yolofw.files import atomic_file, write_atomically
@@ -80,14 +81,12 @@ def write_held_out(
     category_ids: Sequence[int] | None,
 ) -> None:
     """Fill `held_out/NAME/`, and for the validation split draw `predictions.jpg`."""
-    from yolofw.data.images import read_image  # OpenCV, which comparing does not need
-
     folder = held_out_folder(run, name)
     folder.mkdir(parents=True, exist_ok=True)
     held_out = HeldOut(split, detections, tuple(class_names))
     pictures = []
     for image in held_out.samples:
-        sample = Image.fromarray(read_image(Path(split.files[image])))
+        sample = Image.fromarray(read_image(split.files[image], (SAMPLE_SIDE, SAMPLE_SIDE)))
         sample.thumbnail((SAMPLE_SIDE, SAMPLE_SIDE), Image.Resampling.BILINEAR)
         write_atomically(folder / f"sample_{image}.jpg", to_jpeg(sample))
         if name == "val":

@@ -1,0 +1,107 @@
+"""A comparison as one HTML page that needs no other file, no script and no network."""
+
+import base64
+from dataclasses import dataclass
+
+import jinja2
+import numpy as np
+
+from yolofw import __version__
+from yolofw.metrics.breakdown import CONFUSION_SCORE
+from yolofw.reports import tables
+from yolofw.reports.analysis import commonest_classes
+from yolofw.reports.comparison import Comparison, Group
+from yolofw.reports.effects import effects_of
+from yolofw.reports.held_out import DRAWN_SCORE, read_held_out, read_sample, to_jpeg
+from yolofw.reports.naming import differing_keys
+from yolofw.reports.scores import SHARES_TITLE, TIDE_TITLE
+from yolofw.terminal import cell
+
+PICTURE_ROWS = 4
+
+
+@dataclass(frozen=True)
+class _Confusion:
+    names: list[str]
+    counts: list[np.ndarray]
+    """For each group shown in detail."""
+
+
+def to_html(comparison: Comparison) -> str:
+    from yolofw.reports import charts  # matplotlib, which the other outputs do without
+
+    groups, held_out = comparison.groups, comparison.held_out
+    detailed = groups[: len(charts.COLOURS)]
+    figures = {
+        "Accuracy against latency": charts.accuracy_against_latency,
+        "Precision against recall, at IoU 0.5": charts.precision_against_recall,
+        "Validation AP while training": charts.learning_curves("map", "AP"),
+        "Training loss, which compares only within one loss": charts.learning_curves(
+            "loss", "loss"
+        ),
+    }
+    objects = held_out.split.objects
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("yolofw.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"cell": cell, "with_margin": tables.with_margin}
+    return environment.get_template("comparison.html").render(
+        comparison=comparison,
+        groups=groups,
+        detailed=detailed,
+        differences=[comparison.difference(*pair) for pair in tables.listed_pairs(comparison)],
+        effects=effects_of(groups),
+        figures={
+            title: _data_url("svg+xml", charts.to_svg(chart, groups))
+            for title, chart in figures.items()
+        },
+        class_objects=np.bincount(objects.labels[~objects.crowd], None, len(held_out.class_names)),
+        class_ap=np.array([group.mean("class_ap") for group in groups]).T,
+        confusion=_confusion(comparison, len(detailed)),
+        pictures=_pictures(comparison, len(detailed)),
+        differing_keys=differing_keys([group.records[0].settings for group in groups]),
+        error_titles={"shares": SHARES_TITLE, "tide": TIDE_TITLE},
+        colour_of=charts.colour_of,
+        tables=tables,
+        confusion_score=CONFUSION_SCORE,
+        drawn_score=DRAWN_SCORE,
+        version=__version__,
+    )
+
+
+def _confusion(comparison: Comparison, num_groups: int) -> _Confusion:
+    class_names = comparison.held_out.class_names
+    names = [class_names[label] for label in commonest_classes(comparison.held_out)]
+    kept = [*[True] * len(names), len(names) < len(class_names), True]
+    return _Confusion(
+        [name for name, keep in zip([*names, "(others)", "(nothing)"], kept, strict=True) if keep],
+        [group.mean("confusion")[np.ix_(kept, kept)] for group in comparison.groups[:num_groups]],
+    )
+
+
+def _pictures(comparison: Comparison, num_groups: int) -> dict[int, list[str]]:
+    """For a few images: the labels, and then each group's detections."""
+    labels, split = comparison.held_out, comparison.split
+    runs = [group.records[_middle_seed(group)].run for group in comparison.groups[:num_groups]]
+    samples = {image: read_sample(runs[0], split, image) for image in labels.samples[:PICTURE_ROWS]}
+    rows = {image: [labels.draw_labels(image, sample)] for image, sample in samples.items()}
+    for run in runs:
+        held_out = read_held_out(run, split)
+        for image, sample in samples.items():
+            rows[image].append(held_out.draw_detections(image, sample))
+    return {
+        image: [_data_url("jpeg", to_jpeg(each)) for each in row] for image, row in rows.items()
+    }
+
+
+def _middle_seed(group: Group) -> int:
+    order = np.argsort(group.samples["map"][:, 0])
+    return int(order[len(order) // 2])
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
