@@ -4,8 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from yolofw.data.check import split_counts
 from yolofw.data.dataset import Dataset, Problem, tally
 from yolofw.data.downloads import fetch_named
 from yolofw.data.formats import read_labels, recognise
@@ -23,10 +22,19 @@ logger = logging.getLogger(__name__)
 
 
 def open_dataset(options: DataOptions, *, for_training: bool = False) -> Dataset:
-    """A dataset that is fit to use, or a `UserError` that lists all that is wrong with it.
+    """A dataset to train or evaluate on, or a `UserError` that lists all that is wrong with it.
 
-    `for_training` makes sure of a train and a val split. It changes neither's images.
+    `for_training` makes sure of a train and a val split. It moves no image between splits.
     """
+    dataset = read_sound_dataset(options)
+    if "train" in dataset.splits and "val" not in dataset.splits:
+        logger.warning("There is no image to hold out, so the training image is also validated on.")
+        dataset = _with_splits(dataset, {name: name for name in dataset.splits} | {"val": "train"})
+    return _trainable(dataset) if for_training else dataset
+
+
+def read_sound_dataset(options: DataOptions) -> Dataset:
+    """`read_dataset`, refusing fatal problems unless they are skipped, and logging the counts."""
     dataset = read_dataset(options)
     fatal = [problem for problem in dataset.problems if problem.fatal]
     if fatal and not (options.skip_problems and dataset.splits):
@@ -37,10 +45,7 @@ def open_dataset(options: DataOptions, *, for_training: bool = False) -> Dataset
         logger.warning("Skipped, as asked (%s).", tally(fatal))
     if notes := tally(problem for problem in dataset.problems if not problem.fatal):
         logger.warning("Worth a look (%s): `yolofw data check` lists them.", notes)
-    if "val" not in dataset.splits and "train" in dataset.splits:
-        logger.warning("There is no image to hold out, so the training image is also validated on.")
-        dataset = _with_splits(dataset, {name: name for name in dataset.splits} | {"val": "train"})
-    return _trainable(dataset) if for_training else dataset
+    return dataset
 
 
 def read_dataset(options: DataOptions) -> Dataset:
@@ -102,13 +107,9 @@ def _refusal(fatal: list[Problem], can_skip: bool) -> str:
 
 
 def _contents(split: Split) -> str:
-    asides = {
-        "background images": np.count_nonzero(np.diff(split.offsets) == 0),
-        "difficult": split.objects.difficult.sum(),
-        "crowd": split.objects.crowd.sum(),
-    }
-    aside = ", ".join(f"{what}: {count:,}" for what, count in asides.items() if count)
-    return f"{len(split):,} images, {len(split.objects):,} boxes" + (f" ({aside})" if aside else "")
+    counts = split_counts(split)
+    kinds = [f"{counts[k]:,} {k}" for k in ("background", "difficult", "crowd") if counts[k]]
+    return ", ".join([f"{len(split):,} images", f"{len(split.objects):,} boxes", *kinds])
 
 
 def _trainable(dataset: Dataset) -> Dataset:

@@ -138,6 +138,11 @@ class Reading:
         self.spoiled.append(image)
         self.problems.append(self.row_problem(kind, image, str(message), line, fatal=True))
 
+    def pass_over(self, image: int, shape: str, line: int = 0) -> None:
+        """Report a point, a line or another shape that stands for no box."""
+        message = f"a '{shape:.40}' has no box, and is left out"
+        self.problems.append(self.row_problem("unused_shape", image, message, line, fatal=False))
+
     def row_problem(self, kind: str, image: int, message: str, line: int, fatal: bool) -> Problem:
         listed = self.images[image]
         if self.row_name:
