@@ -100,7 +100,9 @@ def simulate_run(
         parameters=round(3e5 / blur),
         gflops=0.2 / blur,
         latency_ms=1 / blur,
-        data_fingerprint={k: xxhash.xxh64_hexdigest(s.objects.boxes) for k, s in splits.items()},
+        data_fingerprint={
+            k: xxhash.xxh64_hexdigest(s.objects.boxes.tobytes()) for k, s in splits.items()
+        },
     )
     run.write_result(result)
     return run

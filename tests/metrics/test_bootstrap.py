@@ -22,7 +22,7 @@ def test_a_resample_scores_as_the_split_with_those_images_repeated(max_blocks, m
     scene = Scene(split, detections, 3)
     coco = bootstrap.resampled_ap(scene, match_coco(scene), COCO_RECALLS).mean(axis=0)
     (voc,) = bootstrap.resampled_ap(scene, match_voc(scene), VOC07_RECALLS)
-    blocks, draws = bootstrap.draw_images(split)
+    blocks, draws = bootstrap.draw_images(len(split))
     for row, draw in enumerate(draws[:30]):
         images = np.arange(len(split)).repeat(draw[blocks].astype(int))
         repeated = split_of(*map(split.objects_of, images))

@@ -5,7 +5,6 @@ import numpy as np
 from yolofw.metrics.matching import Matches
 from yolofw.metrics.precision import Curves, mean_of_defined
 from yolofw.metrics.scene import Scene
-from yolofw.structures import Split
 
 RESAMPLES = 200
 """Enough for a variance, which is all that is taken from them."""
@@ -13,16 +12,15 @@ MAX_BLOCKS = 256
 """More images than this are drawn in random blocks: as valid, and the cost stays bounded."""
 
 
-def draw_images(split: Split) -> tuple[np.ndarray, np.ndarray]:
+def draw_images(images: int) -> tuple[np.ndarray, np.ndarray]:
     """Each image's block, and how often each block is drawn [1 + resamples, blocks].
 
-    Row 0 is the split itself. The draws depend on the split alone, so that all models meet the
-    same ones and their differences are paired.
+    Row 0 is the split itself. The draws are always the same, so that the differences between
+    models are paired.
     """
     random = np.random.default_rng(0)
-    count = min(len(split), MAX_BLOCKS)
-    blocks = np.empty(len(split), np.int64)
-    blocks[np.argsort(split.files, kind="stable")] = random.permutation(len(split)) % count
+    count = min(images, MAX_BLOCKS)
+    blocks = random.permutation(images) % count
     draws = random.multinomial(count, np.full(count, 1 / count), RESAMPLES)
     return blocks, np.vstack([np.ones(count), draws])
 
@@ -32,7 +30,7 @@ def resampled_ap(scene: Scene, matches: Matches, recalls: np.ndarray) -> np.ndar
 
     Matching happens within an image, so a draw needs no new one: it only weights the outcomes.
     """
-    image_blocks, draws = draw_images(scene.split)
+    image_blocks, draws = draw_images(len(scene.split))
     blocks, object_blocks = image_blocks[scene.images], image_blocks[scene.split.owners]
     ap = np.empty((scene.num_classes, len(matches.hit), len(draws)))
     for label, ranking in enumerate(scene.rankings):

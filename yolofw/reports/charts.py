@@ -2,9 +2,10 @@
 
 import io
 from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -15,7 +16,7 @@ from yolofw.reports.comparison import Group
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c564b")
 """For the groups that are shown in detail. Most are Okabe and Ito's, safe for the colour-blind."""
 _GREY = "#8a8f98"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.spines.right": False,
@@ -47,10 +48,11 @@ def accuracy_against_latency(axes: Axes, groups: Sequence[Group]) -> None:
         ap, latency = group.scores["map"], group.costs["latency_ms"]
         if latency is not None:
             colour = colour_of(place)
-            axes.errorbar(latency, ap.mean, ap.margin, fmt="o", color=colour, elinewidth=1)
-            beside = {"xytext": (6, -3), "textcoords": "offset points", "color": colour}
-            axes.annotate(str(place + 1), (latency, ap.mean), **beside)
-    axes.margins(x=0.1)
+            axes.errorbar(latency, ap.mean, ap.margin, color=colour, elinewidth=1)
+            badge = {"boxstyle": "circle,pad=0.25", "facecolor": colour, "edgecolor": "white"}
+            number = str(place + 1)
+            axes.text(latency, ap.mean, number, bbox=badge, c="w", size=7, ha="center", va="center")
+    axes.margins(0.1)
     bottom, top = axes.get_ylim()
     axes.set(xlabel="latency (ms)", ylabel="AP", xlim=(0, None), ylim=(max(bottom, 0), min(top, 1)))
 
@@ -67,12 +69,12 @@ def learning_curves(column: str, label: str) -> Chart:
                         by_epoch.setdefault(row["epoch"], []).append(row[column])
             epochs = sorted(by_epoch)
             least, mean, most = (
-                [summary(by_epoch[epoch]) for epoch in epochs] for summary in (min, np.mean, max)
+                [summary(by_epoch[epoch]) for epoch in epochs] for summary in (min, fmean, max)
             )
             axes.fill_between(epochs, least, most, color=colour, alpha=0.18, linewidth=0)
             axes.plot(epochs, mean, color=colour, marker="." if len(epochs) < 15 else None)
         axes.set(xlabel="epoch", ylabel=label, ylim=(0, None))
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
 
     return chart
 

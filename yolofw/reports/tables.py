@@ -106,7 +106,7 @@ def to_markdown(comparison: Comparison) -> str:
     return "\n\n".join([*blocks, *map(escape, comparison.notes)]) + "\n"
 
 
-def to_csv(comparison: Comparison) -> bytes:
+def to_csv(comparison: Comparison) -> str:
     """A row a group, at full precision, with its difference from the baseline or the best."""
     rows = []
     for group in comparison.groups:
@@ -121,10 +121,10 @@ def to_csv(comparison: Comparison) -> bytes:
             row |= _interval_columns("difference", ap.interval(lowest=-1.0))
         rows.append({key: _never_a_formula(value) for key, value in row.items()})
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(max(rows, key=len)))
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
     writer.writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue()
 
 
 def _interval_columns(key: str, interval: dict[str, float | None]) -> dict[str, float | None]:
