@@ -3,8 +3,8 @@ defaults:
   - backbone: csp_tiny
   - neck: tiny_fpn
   - head: yolov4_tiny
-  - assigner: best_anchor
-  - loss: yolov4
+  - assigner: yolov4_tiny
+  - loss: yolov4_tiny
   - _self_
 preset: yolov4_tiny
 image_size: 416

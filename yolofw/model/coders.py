@@ -85,7 +85,8 @@ class DistanceCoder:
 
     def decode(self, raw: Tensor, slots: Slots) -> Tensor:
         steps = torch.arange(self.bins, dtype=raw.dtype, device=raw.device)
-        distances = raw.unflatten(-1, (4, self.bins)).softmax(dim=-1) @ steps
+        # Not a matrix product, which autocast would round to half precision.
+        distances = (raw.unflatten(-1, (4, self.bins)).softmax(dim=-1) * steps).sum(dim=-1)
         top_left = slots.point - distances[..., :2] * slots.cell_size
         return torch.cat([top_left, slots.point + distances[..., 2:] * slots.cell_size], dim=-1)
 

@@ -113,8 +113,10 @@ class Targets(NamedTuple):
     valid: Tensor
     """[B, M] false for padding."""
 
-    def chunks(self, slots: int, pairs: int = 2**22) -> list["Targets"]:
-        """Cut along M, so that no B×M×N tensor grows past `pairs` however crowded an image is."""
+    def chunks(self, slots: int) -> list["Targets"]:
+        """Cut along M, so that B×M×N tensors stay small however crowded an image is."""
+        # A CPU is quickest on what fits its cache; a GPU or a compiler wants few, large pieces.
+        pairs = 2**17 if self.boxes.is_cpu and not torch.compiler.is_compiling() else 2**24
         length = max(1, pairs // (len(self.boxes) * slots))
         return [Targets(*c) for c in zip(*(each.split(length, 1) for each in self), strict=True)]
 
@@ -128,6 +130,26 @@ class Matches:
     valid: Tensor
     weight: Tensor
     """How good the match is, in 0..1. Losses with soft class targets aim at this."""
+    handed_to: Tensor | None = None
+    """Each match's object, from an assigner that may hand one object's slot to another."""
+
+    @property
+    def owners(self) -> Tensor:
+        """The object, in 0..M-1, that each match answers for."""
+        if self.handed_to is not None:
+            return self.handed_to
+        rows = torch.arange(self.slot.shape[1], device=self.slot.device)
+        return rows[:, None].expand_as(self.slot)
+
+    @property
+    def by_object(self) -> Self:
+        """The same matches, whose `take` and `spread` work on per-object values [B, M, ...]."""
+        return replace(self, slot=self.owners)
+
+    @property
+    def matched(self) -> Tensor:
+        """[B, M] whether any slot answers for an object."""
+        return self.by_object.spread(torch.ones_like(self.weight), self.slot.shape[1]) > 0
 
     def take(self, values: Tensor) -> Tensor:
         """Per-slot values [B, N, ...] at the matched slots: [B, M, K, ...]."""
@@ -136,20 +158,20 @@ class Matches:
         index = index.view(*index.shape, *[1] * (values.ndim - 2)).expand(-1, -1, *values.shape[2:])
         return values.gather(1, index).unflatten(1, self.slot.shape[1:])
 
-    def spread(self, values: Tensor, slots: int) -> Tensor:
-        """Per-match values as [B, N]: the largest at each slot, and at least zero."""
+    def spread(self, values: Tensor, slots: int, how: Literal["amax", "sum"] = "amax") -> Tensor:
+        """Per-match values as [B, N]: at each slot, their sum, or the largest of them and zero."""
         values = torch.where(self.valid, values, 0).flatten(1)
         empty = values.new_zeros(len(values), slots)
-        return empty.scatter_reduce(1, self.slot.flatten(1), values, "amax")
+        return empty.scatter_reduce(1, self.slot.flatten(1), values, how)
 
     def settled(self, priority: Tensor, slots: int, contested: Tensor | None = None) -> Self:
-        """Give each slot to one object: that of the highest `priority`, and then the first.
+        """Keep one match at each slot: that of the highest `priority`, and then the first.
 
-        Objects compete for their slots, or for the places in 0..N-1 that `contested` names.
+        Matches compete for their slots, or for the places in 0..N-1 that `contested` names.
         """
         claims = self if contested is None else replace(self, slot=contested)
-        count = self.slot.shape[1]
-        earliness = torch.arange(count, 0, -1, device=self.slot.device)[:, None]
+        first = self.slot[0]
+        earliness = torch.arange(first.numel(), 0, -1, device=first.device).view(first.shape)
         for rank in (priority - priority.amin(), earliness):
             leading = rank == claims.take(claims.spread(rank, slots))
             claims = replace(claims, valid=claims.valid & leading)

@@ -1,6 +1,6 @@
 """The pieces that losses are built from. No shape depends on data, and nothing waits for a GPU."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 from yolofw.model.coders import AnchorCoder
 from yolofw.model.contracts import HeadSpec, Matches, Output, Predictions, Targets, require
 from yolofw.model.grid import Slots
-from yolofw.ops.iou import Overlap, overlap, sizes
+from yolofw.ops.iou import Overlap, areas, intersection, overlap, planar, sizes
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Positives:
             predictions.spec.coder.decode(raw_box, slots),
             matches.take(predictions.raw_classes),
             slots,
-            targets.boxes[:, :, None],
-            targets.labels[:, :, None].expand_as(matches.slot),
+            matches.by_object.take(targets.boxes),
+            matches.by_object.take(targets.labels),
             matches.valid,
         )
 
@@ -60,12 +60,27 @@ def smooth(targets: Tensor, amount: float) -> Tensor:
     return targets * (1 - amount) + amount / 2 if amount else targets
 
 
+def focus(loss: Tensor, error: Tensor, gamma: float) -> Tensor:
+    """The focal form of a loss: it fades as the error, of a value in 0..1, does."""
+    return loss * error.abs().clamp(1e-6, 1).pow(gamma) if gamma else loss
+
+
 def binary_cross_entropy(logits: Tensor, targets: Tensor, focal_gamma: float = 0) -> Tensor:
-    """Element by element. With a gamma, the focal form that also holds for soft targets."""
+    """Element by element. Targets may be soft."""
     loss = F.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    if focal_gamma:
-        loss = loss * (logits.sigmoid() - targets).abs().clamp(min=1e-6).pow(focal_gamma)
-    return loss
+    return focus(loss, logits.sigmoid() - targets, focal_gamma) if focal_gamma else loss
+
+
+def half_squared(error: Tensor, focal_gamma: float = 0) -> Tensor:
+    """Element by element: the loss whose gradient is the error, as Darknet's are."""
+    return focus(error.square() / 2, error, focal_gamma)
+
+
+def class_map(predictions: Predictions, matches: Matches, labels: Tensor, values: Tensor) -> Tensor:
+    """[B, N, C] each match's value at its slot and label, and zero elsewhere."""
+    _, slots, classes = predictions.raw_classes.shape
+    by_class = replace(matches, slot=matches.slot * classes + labels)
+    return by_class.spread(values, slots * classes).unflatten(1, (slots, classes))
 
 
 def occupied(predictions: Predictions, matches: Matches) -> Tensor:
@@ -78,14 +93,16 @@ def waived(
     predictions: Predictions, targets: Targets, matches: Matches, threshold: float | None
 ) -> Tensor:
     """[B, N] the slots that answer for no object but overlap one by more than `threshold`."""
-    close = torch.zeros_like(predictions.raw_box[..., 0], dtype=torch.bool)
     if threshold is None:
-        return close
-    boxes = predictions.boxes()[:, None]
-    for objects in targets.chunks(close.shape[1]):
-        pairs = overlap(objects.boxes[:, :, None], boxes) > threshold
-        close = close | (pairs & objects.valid[..., None]).any(dim=1)
-    return close & ~occupied(predictions, matches)
+        return torch.zeros_like(predictions.raw_box[..., 0], dtype=torch.bool)
+    # I / (A + B - I) > t just where I - A·s > B·s, with s = t / (1 + t): far less work a pair.
+    boxes, share = planar(predictions.boxes()), threshold / (1 + threshold)
+    most = torch.zeros_like(boxes[..., 0])
+    for objects in targets.chunks(boxes.shape[1]):
+        owed = torch.where(objects.valid, share * areas(objects.boxes), torch.inf)
+        surplus = intersection(objects.boxes[:, :, None], boxes[:, None]) - owed[..., None]
+        most = torch.maximum(most, surplus.amax(dim=1))
+    return (most > share * areas(boxes)) & ~occupied(predictions, matches)
 
 
 def normaliser(count: Tensor) -> Tensor:

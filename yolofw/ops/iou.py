@@ -1,4 +1,4 @@
-"""Differentiable overlaps of x1, y1, x2, y2 boxes. Arguments broadcast; no shape depends on data."""
+"""Differentiable overlaps of x1, y1, x2, y2 boxes. Arguments broadcast."""
 
 import math
 from typing import Literal
@@ -19,8 +19,20 @@ def sizes(boxes: Tensor) -> Tensor:
     return boxes[..., 2:] - boxes[..., :2]
 
 
+def areas(boxes: Tensor) -> Tensor:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
 def corners(centre: Tensor, size: Tensor) -> Tensor:
     return torch.cat([centre - size / 2, centre + size / 2], dim=-1)
+
+
+def planar(values: Tensor) -> Tensor:
+    """The same values with each coordinate in one block of memory, which a CPU can vectorise.
+
+    The functions below do this themselves. Do it first for boxes that they get many times.
+    """
+    return values.movedim(-1, 0).contiguous().movedim(0, -1)
 
 
 def shape_iou(first: Tensor, second: Tensor) -> Tensor:
@@ -33,23 +45,24 @@ def contains(boxes: Tensor, points: Tensor) -> Tensor:
     """Whether points [..., 2] lie strictly inside boxes [..., 4]."""
     left, top, right, bottom = _planes(boxes)
     x, y = _planes(points)
-    return (x > left) & (x < right) & (y > top) & (y < bottom)
+    return torch.minimum(x - left, right - x).minimum(y - top).minimum(bottom - y) > 0
+
+
+def intersection(first: Tensor, second: Tensor) -> Tensor:
+    """The area that boxes share."""
+    width, height = _shared_sides(_planes(first), _planes(second))
+    return width.relu() * height.relu()
 
 
 def overlap(first: Tensor, second: Tensor, kind: Overlap = "iou") -> Tensor:
     """IoU, or its generalised, distance or complete form: [..., 4] and [..., 4] to [...]."""
-    left1, top1, right1, bottom1 = _planes(first)
-    left2, top2, right2, bottom2 = _planes(second)
-    width1, height1, width2, height2 = (
-        right1 - left1,
-        bottom1 - top1,
-        right2 - left2,
-        bottom2 - top2,
-    )
+    left1, top1, right1, bottom1 = edges1 = _planes(first)
+    left2, top2, right2, bottom2 = edges2 = _planes(second)
+    width1, height1 = right1 - left1, bottom1 - top1
+    width2, height2 = right2 - left2, bottom2 - top2
 
-    shared_width = torch.minimum(right1, right2) - torch.maximum(left1, left2)
-    shared_height = torch.minimum(bottom1, bottom2) - torch.maximum(top1, top2)
-    shared = shared_width.clamp(min=0) * shared_height.clamp(min=0)
+    shared_width, shared_height = _shared_sides(edges1, edges2)
+    shared = shared_width.relu() * shared_height.relu()
     union = (width1 * height1 + _EPSILON) + width2 * height2 - shared
     iou = shared / union
     if kind == "iou":
@@ -73,6 +86,13 @@ def overlap(first: Tensor, second: Tensor, kind: Overlap = "iou") -> Tensor:
     return diou - balance * aspect
 
 
+def _shared_sides(first: tuple[Tensor, ...], second: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+    """The width and height of the intersection; a gap is negative."""
+    return (
+        torch.minimum(first[2], second[2]) - torch.maximum(first[0], second[0]),
+        torch.minimum(first[3], second[3]) - torch.maximum(first[1], second[1]),
+    )
+
+
 def _planes(values: Tensor) -> tuple[Tensor, ...]:
-    # Contiguous, because broadcast arithmetic on strided columns is not vectorised on a CPU.
-    return values.movedim(-1, 0).contiguous().unbind()
+    return planar(values).unbind(dim=-1)

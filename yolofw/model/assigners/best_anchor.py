@@ -12,17 +12,20 @@ from yolofw.registry import assigners
 class BestAnchorAssigner:
     """In the centre cell, the anchor of any level whose shape fits best.
 
-    With `also_above`, as in v4, so does every other anchor whose shape IoU is above that.
+    With `also_above`, as in v4, so does every other anchor whose shape IoU is above that. Where
+    objects meet in a slot the last one keeps it, unless slots are `shared`, as they are in v4.
     """
 
-    def __init__(self, head: HeadSpec, *, also_above: Share | None = None) -> None:
+    def __init__(
+        self, head: HeadSpec, *, also_above: Share | None = None, shared: bool = False
+    ) -> None:
         require(
             all(level.anchors for level in head.levels),
             "anchors",
             "Set model/head=anchor, or model/assigner=cell for the grid head, "
             "or model/assigner=task_aligned for the decoupled head",
         )
-        self.also_above = also_above
+        self.also_above, self.shared = also_above, shared
 
     def __call__(self, predictions: Predictions, targets: Targets) -> Matches:
         grid, centre = predictions.grid, centres(targets.boxes)
@@ -33,5 +36,4 @@ class BestAnchorAssigner:
         best = fit == fit.amax(dim=-1, keepdim=True)
         chosen = best if self.also_above is None else best | (fit > self.also_above)
         matches = Matches(slot, chosen & targets.valid[..., None], torch.ones_like(fit))
-        # An object's best anchor outranks another's second choice.
-        return matches.settled(fit + best, sum(grid.counts))
+        return matches if self.shared else matches.settled(matches.owners, sum(grid.counts))

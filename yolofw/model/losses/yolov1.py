@@ -7,7 +7,7 @@ from torch import Tensor
 from yolofw.model.coders import RootCoder
 from yolofw.model.contracts import HeadSpec, Matches, Predictions, Progress, Targets, require
 from yolofw.model.options import BoxTerm, Share, Weight
-from yolofw.model.terms import Positives, occupied, require_outputs, smooth, waived
+from yolofw.model.terms import Positives, half_squared, occupied, require_outputs, smooth, waived
 from yolofw.registry import losses
 
 
@@ -21,6 +21,7 @@ class YoloV1Loss:
     box: BoxTerm = "original"
     box_weight: Weight = 5.0
     no_object_weight: Weight = 0.5
+    focal_gamma: Weight = 0.0
     label_smoothing: Share = 0.0
     ignore_threshold: Share | None = None
 
@@ -37,21 +38,22 @@ class YoloV1Loss:
     ) -> dict[str, Tensor]:
         found = Positives.gather(predictions, targets, matches)
         if self.box == "original":
-            errors = (found.raw_box - RootCoder().encode(found.truth, found.slots)).square()
+            errors = half_squared(found.raw_box - RootCoder().encode(found.truth, found.slots))
             terms = {
                 "centre": self.box_weight * found.sum(errors[..., :2]),
                 "size": self.box_weight * found.sum(errors[..., 2:]),
             }
         else:
-            terms = {"box": self.box_weight * found.sum(1 - found.overlap(self.box))}
+            terms = {"box": self.box_weight * found.sum(1 - found.overlap(self.box)) / 2}
 
-        confidence = predictions.objectness
+        confidence, gamma = predictions.objectness, self.focal_gamma
         spared = waived(predictions, targets, matches, self.ignore_threshold)
         empty = ~(occupied(predictions, matches) | spared)
         classes = smooth(found.one_hot(), self.label_smoothing)
+        missed = matches.take(confidence) - found.overlap().detach()
         terms |= {
-            "object": found.sum((matches.take(confidence) - found.overlap().detach()).square()),
-            "no_object": self.no_object_weight * (confidence.square() * empty).sum(),
-            "class": found.sum((found.raw_classes - classes).square()),
+            "object": found.sum(half_squared(missed, gamma)),
+            "no_object": self.no_object_weight * (half_squared(confidence, gamma) * empty).sum(),
+            "class": found.sum(half_squared(found.raw_classes - classes, gamma)),
         }
-        return {name: term / 2 / len(confidence) for name, term in terms.items()}
+        return {name: term / len(confidence) for name, term in terms.items()}

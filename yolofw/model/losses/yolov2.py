@@ -3,14 +3,21 @@
 from dataclasses import KW_ONLY, dataclass
 
 import torch
-import torch.nn.functional as F
 from pydantic import NonNegativeInt
 from torch import Tensor
 
 from yolofw.model.coders import AnchorCoder
 from yolofw.model.contracts import HeadSpec, Matches, Predictions, Progress, Targets, require
 from yolofw.model.options import BoxTerm, Share, Weight
-from yolofw.model.terms import Positives, occupied, require_darknet_boxes, require_outputs, waived
+from yolofw.model.terms import (
+    Positives,
+    focus,
+    half_squared,
+    occupied,
+    require_darknet_boxes,
+    require_outputs,
+    waived,
+)
 from yolofw.registry import losses
 
 
@@ -24,6 +31,7 @@ class YoloV2Loss:
     box: BoxTerm = "original"
     box_weight: Weight = 1.0
     object_weight: Weight = 5.0
+    focal_gamma: Weight = 0.0
     label_smoothing: Share = 0.0
     ignore_threshold: Share | None = 0.6
     prior_images: NonNegativeInt = 12_800
@@ -39,33 +47,28 @@ class YoloV2Loss:
     ) -> dict[str, Tensor]:
         found = Positives.gather(predictions, targets, matches)
         if self.box == "original":
-            box = _half_squared(
-                found.raw_box, *AnchorCoder.darknet_targets(found.truth, found.slots)
-            )
+            box = _box_error(found.raw_box, *AnchorCoder.darknet_targets(found.truth, found.slots))
         else:
             box = 1 - found.overlap(self.box)
 
-        objectness = predictions.objectness.sigmoid()
-        missed = (matches.take(objectness) - found.overlap().detach()).square() / 2
+        objectness, gamma = predictions.objectness.sigmoid(), self.focal_gamma
+        missed = half_squared(matches.take(objectness) - found.overlap().detach(), gamma)
         free = ~occupied(predictions, matches)
         empty = free & ~waived(predictions, targets, matches, self.ignore_threshold)
-        classes = F.cross_entropy(
-            found.raw_classes.flatten(0, 2),
-            found.labels.flatten(),
-            reduction="none",
-            label_smoothing=self.label_smoothing,
-        )
+        log_probability = found.raw_classes.log_softmax(dim=-1)
+        right = log_probability.gather(-1, found.labels[..., None]).squeeze(-1)
+        classes = -torch.lerp(right, log_probability.mean(dim=-1), self.label_smoothing)
         early = progress.images_seen < self.prior_images
         terms = {
             "box": self.box_weight * found.sum(found.smallness() * box),
             "object": self.object_weight * found.sum(missed),
-            "no_object": (objectness.square() * empty).sum() / 2,
-            "class": found.sum(classes.view_as(found.labels)),
-            "prior": 0.01 * early * (_half_squared(predictions.raw_box, 0.5, 0.0) * free).sum(),
+            "no_object": (half_squared(objectness, gamma) * empty).sum(),
+            "class": found.sum(focus(classes, 1 - right.exp(), gamma)),
+            "prior": 0.01 * early * (_box_error(predictions.raw_box, 0.5, 0.0) * free).sum(),
         }
         return {name: term / len(objectness) for name, term in terms.items()}
 
 
-def _half_squared(raw_box: Tensor, centre: Tensor | float, size: Tensor | float) -> Tensor:
+def _box_error(raw_box: Tensor, centre: Tensor | float, size: Tensor | float) -> Tensor:
     errors = torch.cat([raw_box[..., :2].sigmoid() - centre, raw_box[..., 2:] - size], dim=-1)
-    return errors.square().sum(dim=-1) / 2
+    return half_squared(errors).sum(dim=-1)

@@ -10,6 +10,7 @@ from yolofw.model.options import BoxTerm, Share, Weight
 from yolofw.model.terms import (
     Positives,
     binary_cross_entropy,
+    half_squared,
     occupied,
     require_darknet_boxes,
     require_outputs,
@@ -44,7 +45,7 @@ class YoloV3Loss:
         if self.box == "original":
             centre, size = AnchorCoder.darknet_targets(found.truth, found.slots)
             box = binary_cross_entropy(found.raw_box[..., :2], centre).sum(dim=-1)
-            box = box + (found.raw_box[..., 2:] - size).square().sum(dim=-1) / 2
+            box = box + half_squared(found.raw_box[..., 2:] - size).sum(dim=-1)
         else:
             box = 1 - found.overlap(self.box)
 

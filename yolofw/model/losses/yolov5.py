@@ -58,12 +58,7 @@ class YoloV5Loss:
         terms = {
             "box": self.box_weight * found.sum(share * (1 - fit)),
             "object": self.object_weight * grid.width * grid.height / 640**2 * balanced.sum(),
-            # A lone class is not trained: its prior starts it near 1, and there it stays.
-            "class": self.class_weight
-            * (num_classes > 1)
-            * num_classes
-            / 80
-            * found.sum(share * wrong),
+            "class": self.class_weight * num_classes / 80 * found.sum(share * wrong),
         }
         return {name: term * 3 / len(levels) for name, term in terms.items()}
 

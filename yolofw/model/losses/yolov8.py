@@ -1,6 +1,6 @@
 """v8's loss. The original is this times the batch size; `optim.loss_scale` restores that."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from yolofw.model.options import BoxTerm, Share, Weight
 from yolofw.model.terms import (
     Positives,
     binary_cross_entropy,
+    class_map,
     normaliser,
     require_outputs,
     smooth,
@@ -48,14 +49,11 @@ class YoloV8Loss:
         found = Positives.gather(predictions, targets, matches)
         fit = found.overlap("ciou" if self.box == "original" else self.box)
 
-        logits = predictions.raw_classes
-        by_class = replace(matches, slot=matches.slot * self.head.num_classes + found.labels)
-        classes = by_class.spread(matches.weight, logits[0].numel()).view(logits.shape)
-        # Only at positives: smoothing the background would put a floor under every score.
-        classes = torch.where(
-            classes.amax(-1, keepdim=True) > 0, smooth(classes, self.label_smoothing), classes
-        )
-        wrong = binary_cross_entropy(logits, classes, self.focal_gamma).sum(dim=-1)
+        classes = class_map(predictions, matches, found.labels, matches.weight)
+        if self.label_smoothing:  # at positives only: else it would put a floor under every score
+            positive = classes.amax(dim=-1, keepdim=True) > 0
+            classes = torch.where(positive, smooth(classes, self.label_smoothing), classes)
+        wrong = binary_cross_entropy(predictions.raw_classes, classes, self.focal_gamma).sum(dim=-1)
         counted = ~waived(predictions, targets, matches, self.ignore_threshold)
         terms = {
             "box": self.box_weight * found.sum(matches.weight * (1 - fit)),

@@ -24,7 +24,7 @@ from yolofw.registry import losses
 class YoloXLoss:
     """1 - IoU², objectness, and classes that aim at the match's IoU, all per positive.
 
-    An L1 term on the raw box joins after the share `l1_from` of training: the last 15 of 300 epochs.
+    An L1 term on the raw box joins at the share `l1_from` of training: epoch 285 of 300.
     """
 
     head: HeadSpec

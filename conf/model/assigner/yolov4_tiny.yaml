@@ -1,0 +1,2 @@
+defaults: [best_anchor, _self_]
+shared: true

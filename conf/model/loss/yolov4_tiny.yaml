@@ -1,0 +1,2 @@
+defaults: [yolov4, _self_]
+average_shared: false
