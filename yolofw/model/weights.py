@@ -43,7 +43,7 @@ def load_weights(path: Path) -> tuple[Detector, Manifest]:
     """The detector that a file describes, in eval mode on the CPU."""
     tensors, manifest = read_weights(path)
     # Shapes first: a manifest must not make us allocate more than its file holds.
-    wanted = outline_detector(manifest.model, manifest.task).state_dict()
+    wanted = outline_stored(manifest).state_dict()
     for name in sorted(wanted.keys() | tensors.keys()):
         if name not in wanted or name not in tensors or wanted[name].shape != tensors[name].shape:
             raise UserError(
@@ -54,3 +54,8 @@ def load_weights(path: Path) -> tuple[Detector, Manifest]:
         detector = build_detector(manifest.model, manifest.task)
     detector.load_state_dict(tensors)
     return detector.eval(), manifest
+
+
+def outline_stored(manifest: Manifest) -> Detector:
+    """The shapes of a model that a file describes, with none of its memory."""
+    return outline_detector(manifest.model, manifest.task)
