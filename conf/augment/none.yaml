@@ -1,0 +1,2 @@
+# Each image as it is, fitted to the input.
+defaults: [_neutral]

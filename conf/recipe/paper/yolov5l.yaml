@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [yolov5m, _self_]

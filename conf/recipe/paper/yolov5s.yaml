@@ -1,0 +1,2 @@
+# @package _global_
+defaults: [yolov5n, _self_]

@@ -1,0 +1,2 @@
+# The processor, even where there is a GPU.
+accelerator: cpu

@@ -1,0 +1,2 @@
+# Stop if there is no GPU, rather than train slowly.
+accelerator: gpu

@@ -1,0 +1,125 @@
+"""Training samples: mosaic, affine and colour of our own, then albumentations."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolofw.data.augment_options import AugmentOptions
+from yolofw.data.image_cache import ResizedImages
+from yolofw.data.placement import landing, linear, move_boxes, paste, translation
+from yolofw.data.transforms import Transforms
+from yolofw.ops import boxes as box_ops
+from yolofw.structures import Split
+
+_MIN_SIDE = 2.0  # pixels that a cut box must keep
+
+
+class Sample(NamedTuple):
+    image: np.ndarray
+    boxes: np.ndarray
+    labels: np.ndarray
+
+
+class Canvas(NamedTuple):
+    width: int
+    height: int
+    zoom: float = 1.0
+    """How large things are drawn, against their size at `image_size`."""
+
+
+def trainable(split: Split) -> np.ndarray:
+    """For each object, whether to train on it: not a crowd, not difficult, not without area."""
+    objects = split.objects
+    return ~(objects.crowd | objects.difficult) & (box_ops.sizes(objects.boxes) > 0).all(axis=1)
+
+
+class Augmenter:
+    """Makes samples. All chance comes from the generator that each call is given."""
+
+    def __init__(
+        self, split: Split, images: ResizedImages, options: AugmentOptions, fill: int
+    ) -> None:
+        self.images, self.options, self.fill = images, options, fill
+        self.transforms = Transforms(options.transforms)
+        kept = trainable(split)
+        owners = split.owners[kept]
+        self.boxes = split.objects.boxes[kept] * np.tile(images.sizes / split.sizes, 2)[owners]
+        self.labels = split.objects.labels[kept]
+        self.offsets = np.searchsorted(owners, np.arange(len(split) + 1))
+
+    def __call__(self, index: int, canvas: Canvas, calm: bool, rng: np.random.Generator) -> Sample:
+        options = self.options
+        sample = self._arrange(index, canvas, not calm and rng.random() < options.mosaic, rng)
+        if not calm and rng.random() < options.mixup:
+            partner = int(rng.integers(len(self.images)))
+            other = self._arrange(partner, canvas, rng.random() < options.mosaic, rng)
+            sample = _mix(sample, other, rng.beta(32, 32))
+        image = _recolour(sample.image, options, rng)
+        image, boxes, labels = self.transforms(image, sample.boxes, sample.labels, rng)
+        order = rng.permutation(len(labels))  # so that no object always wins a contested slot
+        return Sample(image, boxes[order].astype(np.float32), labels[order])
+
+    def _arrange(
+        self, index: int, canvas: Canvas, mosaic: bool, rng: np.random.Generator
+    ) -> Sample:
+        image = np.full((canvas.height, canvas.width, 3), self.fill, np.uint8)
+        size = np.array([canvas.width, canvas.height])
+        shape = self._distortion(canvas.zoom, rng)
+        centre = size * (0.5 + self.options.translate * rng.uniform(-1, 1, 2))
+        if mosaic:
+            members = rng.permutation([index, *rng.integers(len(self.images), size=3)])
+            # Each image has one of its corners at the meeting point.
+            pivots = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])
+            centre += size * rng.uniform(-0.5, 0.5, 2)
+        else:
+            members, pivots = np.array([index]), np.array([[0.5, 0.5]])
+            overflow = (self.images.sizes[index] * canvas.zoom - size).clip(min=0)
+            centre += overflow * rng.uniform(-0.5, 0.5, 2)
+
+        boxes, labels = [], []
+        for member, pivot in zip(members, pivots, strict=True):
+            own_size = self.images.sizes[member]
+            matrix = translation(*centre) @ shape @ translation(*-pivot * own_size)
+            if area := landing(own_size, matrix, image):
+                paste(self.images[member], matrix, image, area)
+            rows = slice(self.offsets[member], self.offsets[member + 1])
+            boxes.append(move_boxes(self.boxes[rows], matrix))
+            labels.append(self.labels[rows])
+
+        whole = np.concatenate(boxes)
+        seen = box_ops.clip(whole, canvas.width, canvas.height)
+        kept = box_ops.area(seen) > self.options.min_visible * box_ops.area(whole)
+        kept &= (box_ops.sizes(seen) >= np.minimum(box_ops.sizes(whole), _MIN_SIDE)).all(axis=1)
+        return Sample(image, seen[kept], np.concatenate(labels)[kept])
+
+    def _distortion(self, zoom: float, rng: np.random.Generator) -> np.ndarray:
+        options = self.options
+        scale = zoom * rng.uniform(*options.scale)
+        stretch = (1 + options.aspect) ** rng.uniform(-1, 1)
+        across, down = np.where(rng.random(2) < (options.flip, options.flip_vertical), -1, 1)
+        degrees, shear = rng.uniform(-1, 1, 2) * (options.rotate, options.shear)
+        return linear(across * scale * stretch, down * scale / stretch, degrees, shear)
+
+
+def _mix(first: Sample, second: Sample, share: float) -> Sample:
+    return Sample(
+        cv2.addWeighted(first.image, share, second.image, 1 - share, 0),
+        np.concatenate([first.boxes, second.boxes]),
+        np.concatenate([first.labels, second.labels]),
+    )
+
+
+_GREY = np.full((3, 3), 1 / 3)
+_QUARTER_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+
+
+def _recolour(image: np.ndarray, options: AugmentOptions, rng: np.random.Generator) -> np.ndarray:
+    """Hue, saturation and brightness as one matrix: a turn and two scalings about the grey axis."""
+    limits = options.hue, options.saturation, options.brightness
+    if not any(limits):
+        return image
+    hue, saturation, brightness = rng.uniform(-1, 1, 3) * limits
+    turn = math.cos(hue * math.tau) * (np.eye(3) - _GREY) + math.sin(hue * math.tau) * _QUARTER_TURN
+    return cv2.transform(image, (1 + brightness) * (_GREY + (1 + saturation) * turn))

@@ -1,0 +1,48 @@
+"""The `augment` section of a config. The defaults change nothing."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from yolofw.manifest import PartChoice, Settings
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Factor = Annotated[float, Field(ge=0.05, le=4)]
+
+
+class AugmentOptions(Settings):
+    mosaic: Share = 0.0
+    """The chance that a sample is four images that meet at a point."""
+    mixup: Share = 0.0
+    """The chance that a sample is blended with another."""
+    calm: Share = 0.0
+    """The last share of the epochs, in which mosaic and mixup are off."""
+    scale: tuple[Factor, Factor] = (1.0, 1.0)
+    aspect: Share = 0.0
+    """Width and height each change by up to this share, against each other."""
+    translate: Share = 0.0
+    rotate: float = Field(0.0, ge=0, le=180)
+    shear: float = Field(0.0, ge=0, le=45)
+    flip: Share = 0.0
+    flip_vertical: Share = 0.0
+    hue: float = Field(0.0, ge=0, le=0.5)
+    """As a share of the colour circle."""
+    saturation: Share = 0.0
+    brightness: Share = 0.0
+    min_visible: Share = 0.1
+    """A box is kept if more than this share of it stays in the picture."""
+    transforms: tuple[PartChoice, ...] = ()
+    """albumentations transforms, each a `name` with its arguments."""
+    multi_scale: tuple[Factor, Factor] | None = None
+    """Every ten steps, a new input size between these multiples of `image_size`."""
+    start_scale: Factor = 1.0
+    """The input starts at this multiple of `image_size`, and grows to it during training."""
+    rectangular: bool = False
+    """Train on a canvas in the shape of the typical image, and spend no time on padding."""
+
+    @model_validator(mode="after")
+    def _ranges_rise(self) -> Self:
+        for name in ("scale", "multi_scale"):
+            if (ends := getattr(self, name)) and ends[0] > ends[1]:
+                raise ValueError(f"{name} is [smallest, largest]")
+        return self

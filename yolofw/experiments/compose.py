@@ -1,0 +1,131 @@
+"""From overrides to a config that is known to build."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from yolofw.errors import UserError, suggest
+from yolofw.experiments.overrides import PART_GROUPS, PATH_KEYS, Override
+from yolofw.structures import Task
+from yolofw.training.config import Config
+
+
+def compose(
+    overrides: Sequence[str],
+    *,
+    base: Mapping[str, Any] | None = None,
+    user_conf: Path | None = None,
+) -> Config:
+    """Compose and check a config, without touching any data.
+
+    `base` is an earlier run's config, which takes the place of the defaults. `user_conf` is a
+    folder laid out like conf/, with the user's own presets, recipes and experiments.
+    """
+    parsed = [Override.parse(text) for text in overrides]
+    given = {override.key: override for override in parsed}
+    if base is None and "init" in given and "model" not in given:
+        base = _model_of(given["init"].path)
+    if base is not None and (replaced := sorted({"recipe", "experiment"} & given.keys())):
+        raise UserError(f"{replaced[0]}=... applies to a preset. Name one with model=..., too.")
+
+    # Stored values stay out of Hydra, which would expand a `${oc.env:...}` in them.
+    inherited = {
+        key: value
+        for key, value in _flatten(base or {})
+        if key != "run_dir" and not any(_covers(typed, key) for typed in given)
+    }
+    parts = [
+        Override(group, str(inherited[key]))
+        for group in PART_GROUPS
+        if (key := f"{group.replace('/', '.')}.name") in inherited
+    ]
+    values = _compose_with_hydra([*parts, *parsed], user_conf)
+    for key, value in inherited.items():
+        *sections, leaf = key.split(".")
+        reduce(lambda node, name: node.setdefault(name, {}), sections, values)[leaf] = value
+    for key in PATH_KEYS:
+        *sections, leaf = key.split(".")
+        node = reduce(dict.__getitem__, sections, values)
+        if (path := given[key].path if key in given else node[leaf]) is not None:
+            node[leaf] = str(Path(str(path)).expanduser().absolute())
+
+    config = Config.parse(values)
+    _check(config)
+    return config
+
+
+def _compose_with_hydra(overrides: list[Override], user_conf: Path | None) -> dict[str, Any]:
+    import hydra
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    from yolofw.experiments import store
+
+    arguments = []
+    if user_conf is not None:
+        store.check_user_conf(user_conf)
+        arguments.append(f"hydra.searchpath=['file://{user_conf.absolute()}']")
+    for override in overrides:
+        key, value = override
+        if override.is_group:
+            if value not in (known := store.choices(key, user_conf)):
+                raise UserError(f"There is no {key} '{value}'. {suggest(value, known)}")
+            arguments.append(str(override))
+        elif key in PATH_KEYS:
+            arguments.append(f"{key}={'null' if override.path is None else 'given'}")
+        else:
+            # Keys were checked already, except a part's, which the part checks with better words.
+            arguments.append(f"++{override}" if key.startswith("model.") else str(override))
+
+    store.fill_store()
+    try:
+        with hydra.initialize_config_dir(str(store.CONF), version_base="1.3"):
+            composed = hydra.compose("train", arguments)
+        values: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    except (hydra.errors.HydraException, OmegaConfBaseException) as error:
+        raise UserError(_plainly(error)) from None
+    return values
+
+
+def _plainly(error: Exception) -> str:
+    message = str(error).partition("\n")[0] or str(error.__cause__)
+    if message.startswith("Ambiguous value for argument"):
+        return f"{message}: several values make a sweep. Add -m."
+    if override := getattr(error, "override", None):
+        return f"Cannot read '{override.lstrip('+')}' ({message}). Put quotes around odd text."
+    return message
+
+
+def _check(config: Config) -> None:
+    from yolofw.data.transforms import Transforms
+    from yolofw.model.builder import check_architecture
+
+    check_architecture(config.architecture, Task.unnamed(2, config.image_size))
+    Transforms(config.augment.transforms)
+
+
+def _model_of(init: str | None) -> dict[str, Any] | None:
+    """The parts and input of the weights that `init` names, if they say what they are."""
+    from yolofw.model.weights import read_weights
+    from yolofw.training.start import own_weights
+
+    if (file := own_weights(init and str(Path(init).expanduser()))) is None:
+        return None
+    manifest = read_weights(file)[1]
+    size = manifest.task.image_size
+    model = manifest.model.model_dump(mode="json") | {"preset": "init", "image_size": size}
+    return {"model": model, "image_size": size, "fit": manifest.preprocessing.fit}
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys down to each setting, and to each option of a part, but not into their values."""
+    for name, value in values.items():
+        if isinstance(value, Mapping) and prefix in ("", "model."):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _covers(typed: str, key: str) -> bool:
+    return f"{key}.".startswith(f"{typed.replace('/', '.')}.")

@@ -1,0 +1,34 @@
+"""How many objects a model has no slot for."""
+
+import numpy as np
+import torch
+
+from yolofw.data.augment import trainable
+from yolofw.data.dataset import Dataset
+from yolofw.data.preprocess import fitted_size
+from yolofw.model.builder import build_criterion, outline_detector
+from yolofw.model.contracts import Targets
+from yolofw.training.config import Config
+from yolofw.training.start import describe_model
+
+
+@torch.no_grad()
+def unmatched_objects(config: Config, dataset: Dataset) -> int:
+    """The training objects that the model's own assigner leaves out, before any training."""
+    manifest, side = describe_model(config, dataset), config.image_size
+    outline = outline_detector(manifest.model, manifest.task).eval()
+    shapes = outline.maps(next(outline.parameters()).new_zeros(1, 3, side, side))
+    predictions = outline.spec.read([torch.zeros(each.shape) for each in shapes], side, side)
+    assign = build_criterion(manifest.model, outline.spec).assigner
+
+    split, unmatched = dataset.splits["train"], 0
+    for index, kept in enumerate(np.split(trainable(split), split.offsets[1:-1])):
+        if not kept.any():
+            continue
+        objects, size = split.objects_of(index)[kept], split.sizes[index]
+        fitted = np.array(fitted_size(*size.tolist(), manifest.preprocessing))
+        boxes = objects.boxes * np.tile(fitted / size, 2) + np.tile((side - fitted) // 2, 2)
+        columns = boxes.astype(np.float32), objects.labels, np.ones(len(objects), bool)
+        matches = assign(predictions, Targets(*(torch.from_numpy(c)[None] for c in columns)))
+        unmatched += int((~matches.valid.any(dim=-1)).sum())
+    return unmatched
