@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from yolofw.cli import main
+from yolofw.data.generated import write_shapes
 
 settings.register_profile(
     "seeded",
@@ -46,3 +47,18 @@ def cli(capsys):
         return code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A tiny dataset of generated pictures, in YOLO's format."""
+    return write_shapes(
+        tmp_path_factory.mktemp("data") / "shapes", (64, 48), train=10, val=5, test=3
+    )
+
+
+@pytest.fixture(scope="session")
+def quick(shapes):
+    """Overrides for a training that takes a fraction of a second."""
+    narrow = ["model=yolov3_tiny", "model.backbone.width=0.03"]
+    return [*narrow, f"data.path={shapes}", "image_size=64", "epochs=2", "batch_size=4"]

@@ -104,13 +104,10 @@ def _probe(
 
 
 def _describe(maps: list[Tensor], image_size: int) -> list[FeatureSpec]:
-    features = []
-    for each in maps:
-        stride, odd = divmod(image_size, each.shape[2])
-        if odd:  # a halving rounded up somewhere
-            stride = 2 ** round(math.log2(image_size / each.shape[2]))
-        features.append(FeatureSpec(each.shape[1], stride))
-    return features
+    strides = [image_size / each.shape[2] for each in maps]
+    if not all(stride.is_integer() for stride in strides):  # a halving rounded up somewhere
+        strides = [2 ** round(math.log2(stride)) for stride in strides]
+    return [FeatureSpec(m.shape[1], int(s)) for m, s in zip(maps, strides, strict=True)]
 
 
 def _check_image_size(architecture: Architecture, size: int, stride: int) -> None:
