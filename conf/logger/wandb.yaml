@@ -1,0 +1,2 @@
+# Weights & Biases. Add logger.offline=true to write files only.
+name: wandb
