@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from yolofw.darknet.cfg import Section, read_sections
 from yolofw.darknet.outputs import OUTPUT_SECTIONS, Output, read_output
@@ -12,6 +12,7 @@ from yolofw.manifest import Fit, Preprocessing
 from yolofw.model import layers
 from yolofw.model.layers import MAX_LAYERS, Layer, Shape
 
+_LAYER: TypeAdapter[Layer] = TypeAdapter(Layer)
 _FILL = 128  # Darknet's 0.5
 
 _LAYER_TRAINING_KEYS = {"stopbackward", "onlyforward", "learning_rate", "dont_update", "dontsave"}
@@ -93,7 +94,7 @@ def _add_section(network: Network, section: Section, maps: list[int | None]) -> 
     if section.name in OUTPUT_SECTIONS:
         network.outputs.append(read_output(section, sources[0], shape, network.shapes[0]))
         return None
-    layer = _layer(section, sources, shape)
+    layer = _LAYER.validate_python(_fields(section, shape) | {"sources": sources})
     if section.name == "convolutional" and section.flag("flipped"):
         network.flipped.add(len(network.layers))
     for key, value in _NEUTRAL_VALUES.items():
@@ -116,49 +117,41 @@ def _sources(section: Section, maps: list[int | None]) -> tuple[int, ...]:
     return tuple(source for source in sources if source is not None)
 
 
-def _layer(section: Section, sources: tuple[int, ...], shape: Shape) -> Layer:
-    """The layer that a section describes, with Darknet's defaults."""
+def _fields(section: Section, shape: Shape) -> dict[str, object]:
+    """Those of the layer that a section describes, with Darknet's defaults."""
     integer, flag = section.integer, section.flag
-    fields: dict[str, object]
+    fields: dict[str, object] = {}
     match section.name:
-        case "convolutional" | "local":
-            fields = {key: integer(key, 1) for key in ("filters", "size", "stride")}
-            fields["activation"] = section.text("activation", "logistic")
-            if section.name == "local":
-                return layers.Local.model_validate(
-                    fields | {"sources": sources, "pad": flag("pad")}
-                )
+        case "convolutional":
+            fields = {key: integer(key, 1) for key in ("filters", "size", "stride", "groups")}
             padding = integer("padding", 0)
             fields["padding"] = integer("size", 1) // 2 if flag("pad") else padding
-            fields |= {"groups": integer("groups", 1), "batch_normalize": flag("batch_normalize")}
-            return layers.Convolutional.model_validate(fields | {"sources": sources})
+        case "local":
+            fields = {key: integer(key, 1) for key in ("filters", "size", "stride")}
+            fields["pad"] = flag("pad")
         case "connected":
-            fields = {"output": integer("output", 1), "batch_normalize": flag("batch_normalize")}
-            fields["activation"] = section.text("activation", "logistic")
-            return layers.Connected.model_validate(fields | {"sources": sources})
+            fields = {"output": integer("output", 1)}
         case "maxpool":
-            stride = integer("stride", 1)
-            size = integer("size", stride)
-            padding = integer("padding", size - 1)
-            return layers.Maxpool(sources=sources, size=size, stride=stride, padding=padding)
+            size = integer("size", stride := integer("stride", 1))
+            fields = {"size": size, "stride": stride, "padding": integer("padding", size - 1)}
         case "upsample":
-            scale = section.number("scale", 1)
-            return layers.Upsample(sources=sources, stride=integer("stride", 2), scale=scale)
+            fields = {"stride": integer("stride", 2), "scale": section.number("scale", 1)}
         case "reorg":
             section.require("stride", 2, default=1)
-            return layers.Reorg(sources=sources)
         case "route":
-            groups, group_id = integer("groups", 1), integer("group_id", 0)
-            return layers.Route(sources=sources, groups=groups, group_id=group_id)
+            fields = {"groups": integer("groups", 1), "group_id": integer("group_id", 0)}
         case "shortcut":
-            fields = {"sources": sources, "activation": section.text("activation", "linear")}
-            return layers.Shortcut.model_validate(fields)
-        case "batchnorm":
-            return layers.Batchnorm(sources=sources)
+            fields = {"activation": section.text("activation", "linear")}
         case "dropout":
-            return layers.Dropout(sources=sources, probability=section.number("probability", 0.5))
+            fields = {"probability": section.number("probability", 0.5)}
         case "crop":
             section.require("crop_width", shape.columns, default=1)
             section.require("crop_height", shape.rows, default=1)
-            return (layers.Route if flag("noadjust") else layers.Crop)(sources=sources)
-    section.refuse("this layer is not implemented")
+            fields = {"kind": "route"} if flag("noadjust") else {}
+        case name if name != "batchnorm":
+            section.refuse("this layer is not implemented")
+    if section.name in ("convolutional", "connected", "local"):
+        fields["activation"] = section.text("activation", "logistic")
+    if section.name in ("convolutional", "connected"):
+        fields["batch_normalize"] = flag("batch_normalize")
+    return {"kind": section.name} | fields
