@@ -126,13 +126,22 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+    def __getitem__(self, rows: int | slice | np.ndarray) -> Self:
+        """Some of the detections, as in `found[found.scores > 0.5]`. One still has its axis."""
+        rows = np.array([rows]) if isinstance(rows, int | np.integer) else rows
         columns = self.boxes[rows], self.scores[rows], self.labels[rows]
         return type(self)(*columns, self.class_names, self.image)
 
     @property
     def names(self) -> list[str]:
         return [self.class_names[label] for label in self.labels]
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """A record for each detection, as `yolofw predict --json` prints it."""
+        boxes = self.boxes.astype(np.float64).round(3).tolist()
+        scores = self.scores.astype(np.float64).round(7).tolist()
+        rows = zip(boxes, scores, self.labels.tolist(), self.names, strict=True)
+        return [dict(zip(("box", "score", "label", "name"), row, strict=True)) for row in rows]
 
     def draw(self) -> "Image":
         """The image with each box, its class and its score drawn on it."""

@@ -12,6 +12,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, score: float, iou: f
     add("--max-detections", type=count, default=300, metavar="N", help="an image (%(default)s)")
     add("--batch-size", type=count, default=8, metavar="N", help="images at once (%(default)s)")
     add("--device", help="such as cpu or cuda:1; for OpenVINO, such as GPU or NPU")
+    add("--half", action="store_true", help="run in 16-bit floats: faster, and less exact")
 
 
 def count(text: str) -> int:

@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from yolofw.data.opening import open_dataset
+    from yolofw.inference.classes import match_classes
     from yolofw.inference.evaluation import data_options, detect_split, split_of
     from yolofw.inference.loading import load
     from yolofw.inference.predictor import Thresholds
@@ -38,19 +39,13 @@ def run(arguments: argparse.Namespace) -> None:
     from yolofw.reports.scores import print_breakdown, print_scores
 
     thresholds = Thresholds(arguments.score, arguments.iou, arguments.max_detections)
-    predictor = load(arguments.weights, device=arguments.device)
+    predictor = load(arguments.weights, device=arguments.device, half=arguments.half)
     keys = "classes", "format", "images", "split_seed", "skip_problems"
     given = {key: getattr(arguments, key) for key in keys}
     dataset = open_dataset(data_options(arguments.weights, arguments.data, **given))
     split, names = split_of(dataset, arguments.split), dataset.class_names
-    found = detect_split(
-        predictor,
-        split,
-        names,
-        thresholds,
-        batch_size=arguments.batch_size,
-        by_order=arguments.by_order,
-    )
+    labels = match_classes(predictor.class_names, names, split, by_order=arguments.by_order)
+    found = detect_split(predictor, split, labels, thresholds, arguments.batch_size)
     scores, breakdown = score(split, found, names), break_down(split, found, names)
     if arguments.json:
         print_json(scores | {"breakdown": breakdown})

@@ -29,7 +29,8 @@ def to_canvas(
 
     `size` is the original's width and height, if `image` is already a resized copy.
     """
-    left, top, width, height = _frame(*(size or image.shape[1::-1]), preprocessing)
+    size = (image.shape[1], image.shape[0]) if size is None else size
+    left, top, width, height = _frame(*size, preprocessing)
     canvas = np.full((preprocessing.height, preprocessing.width, 3), preprocessing.fill, np.uint8)
     canvas[top : top + height, left : left + width] = resize(image, width, height)
     return canvas
@@ -47,5 +48,5 @@ def from_canvas(
 
 def _frame(width: int, height: int, preprocessing: Preprocessing) -> tuple[int, int, int, int]:
     """Left, top, width and height of an image on the canvas."""
-    width, height = fitted_size(width, height, preprocessing)
+    width, height = fitted_size(int(width), int(height), preprocessing)
     return (preprocessing.width - width) // 2, (preprocessing.height - height) // 2, width, height

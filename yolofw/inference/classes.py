@@ -2,11 +2,12 @@
 
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from yolofw.errors import UserError
+from yolofw.structures import Split
 
 logger = logging.getLogger(__name__)
 
@@ -16,9 +17,9 @@ _SYNONYMS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch"
 
 
 def match_classes(
-    model: Sequence[str], dataset: Sequence[str], needed: Collection[int], *, by_order: bool = False
+    model: Sequence[str], dataset: Sequence[str], split: Split, *, by_order: bool = False
 ) -> np.ndarray:
-    """For each of the model's labels the dataset's, or ABSENT. `needed` labels must be matched."""
+    """For each of the model's labels the dataset's, or ABSENT. Each class in `split` must match."""
     if tuple(model) == tuple(dataset):
         return np.arange(len(model))
     if by_order or (len(model) == len(dataset) and _numbered(model) != _numbered(dataset)):
@@ -38,7 +39,7 @@ def match_classes(
         for index in np.flatnonzero(labels == ABSENT):
             labels[index] = free.pop(spelling(model[index]), ABSENT)
 
-    if unknown := [dataset[label] for label in sorted(set(needed) - set(labels.tolist()))]:
+    if unknown := [dataset[label] for label in np.setdiff1d(split.objects.labels, labels)]:
         raise UserError(
             f"The dataset has classes that the model lacks: {_some(unknown)}.\n"
             f"The model has: {_some(model)}.\n"

@@ -11,8 +11,9 @@ from yolofw.data.dataset import Dataset
 from yolofw.data.images import read_image
 from yolofw.data.options import DataOptions
 from yolofw.errors import UserError, explain
-from yolofw.inference.classes import ABSENT, match_classes
-from yolofw.inference.predictor import BATCH_SIZE, EVALUATION, Predictor, Thresholds, batched
+from yolofw.inference.classes import ABSENT
+from yolofw.inference.predictor import BATCH_SIZE, EVALUATION, Predictor, Thresholds
+from yolofw.inference.streams import ahead, batched
 from yolofw.runs import Run
 from yolofw.structures import Detections, Split
 from yolofw.terminal import progress_bar
@@ -51,20 +52,17 @@ def split_of(dataset: Dataset, name: str) -> Split:
 def detect_split(
     predictor: Predictor,
     split: Split,
-    class_names: tuple[str, ...],
+    labels: np.ndarray,
     thresholds: Thresholds = EVALUATION,
-    *,
     batch_size: int = BATCH_SIZE,
-    by_order: bool = False,
 ) -> list[Detections]:
-    """What a model finds in each image of a split, labelled with the dataset's `class_names`."""
-    needed = np.unique(split.objects.labels).tolist()
-    labels = match_classes(predictor.class_names, class_names, needed, by_order=by_order)
+    """What a model finds in each image, under the dataset's `labels` from `match_classes`."""
     detections = []
     with progress_bar() as progress:
-        for batch in batched(progress.track(range(len(split)), description="Scoring"), batch_size):
-            images = [read_image(split.files[index]) for index in batch]
-            for found in predictor.detect(images, thresholds, split.sizes[batch]):
-                found = Detections(found.boxes, found.scores, labels[found.labels], class_names)
+        task = progress.add_task("Scoring", total=len(split))
+        for images in ahead(batched(map(read_image, split.files), batch_size)):
+            for found in predictor.detect(images, thresholds):
+                found = Detections(found.boxes, found.scores, labels[found.labels])
                 detections.append(found[found.labels != ABSENT])
+            progress.advance(task, len(images))
     return detections

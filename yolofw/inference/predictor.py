@@ -1,10 +1,9 @@
 """One preprocessing and one postprocessing around any runtime. This module needs no torch."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import TypeVar, overload
+from typing import overload
 
 import numpy as np
 from PIL import Image
@@ -12,6 +11,7 @@ from PIL import Image
 from yolofw.data.images import from_pil, read_image
 from yolofw.data.preprocess import from_canvas, to_canvas
 from yolofw.errors import UserError
+from yolofw.inference.streams import batched
 from yolofw.manifest import Manifest
 from yolofw.ops import nms
 from yolofw.structures import Detections
@@ -19,7 +19,6 @@ from yolofw.structures import Detections
 Runtime = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From uint8 RGB canvases [B, H, W, 3] to boxes [B, N, 4] and scores [B, N, C]."""
 Picture = str | os.PathLike[str] | np.ndarray | Image.Image
-_Item = TypeVar("_Item")
 
 BATCH_SIZE = 8
 
@@ -109,18 +108,13 @@ class Predictor:
                 limit=thresholds.max_detections,
             )
             boxes = from_canvas(boxes, preprocessing, size)
-            found.append(Detections(boxes, scores, labels, self.class_names))
+            visible = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)  # not wholly in the padding
+            found.append(Detections(boxes, scores, labels, self.class_names)[visible])
         return found
 
     def __repr__(self) -> str:
         size = f"{self.manifest.preprocessing.width}×{self.manifest.preprocessing.height}"
         return f"<Predictor: {len(self.class_names)} classes, {size}>"
-
-
-def batched(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
-    items = iter(items)
-    while batch := list(islice(items, size)):
-        yield batch
 
 
 def _as_rgb(image: object) -> np.ndarray:

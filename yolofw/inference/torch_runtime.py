@@ -8,16 +8,22 @@ from yolofw.model.detector import Detector, as_input
 
 
 class TorchRuntime:
-    """A fused, channels-last copy of a detector, on the device where that is."""
+    """A fused, channels-last copy of a detector, on the device where that is.
 
-    def __init__(self, detector: Detector) -> None:
+    It computes in float32. With `half` the network runs in 16 bits, but decoding never does.
+    """
+
+    def __init__(self, detector: Detector, half: bool = False) -> None:
         self.detector = detector.fused().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = next(detector.parameters()).device
+        self.half = half
 
     @torch.inference_mode()
     def __call__(self, canvases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with torch.autocast(self.device.type, enabled=False):  # a caller's would blur the boxes
-            predictions = self.detector(as_input(torch.from_numpy(canvases).to(self.device)))
+        images = as_input(torch.from_numpy(canvases).to(self.device))
+        with torch.autocast(self.device.type, enabled=self.half):
+            predictions = self.detector(images)
+        with torch.autocast(self.device.type, enabled=False):  # whatever the caller has set
             return predictions.boxes().cpu().numpy(), predictions.scores().cpu().numpy()
 
 
