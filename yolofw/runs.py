@@ -2,8 +2,10 @@
 
 import csv
 import io
+import itertools
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -142,6 +144,17 @@ class Run:
             yield
         finally:
             lock.release()
+
+
+def new_folder(name: str) -> Path:
+    """A folder under runs/ that no other process can have been given."""
+    stem = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}").absolute()
+    for attempt in itertools.count(1):
+        folder = stem if attempt == 1 else stem.with_name(f"{stem.name}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
 
 
 def find_runs(folder: Path) -> list[Run]:

@@ -1,12 +1,10 @@
 """Training one config."""
 
-import itertools
-import time
-from pathlib import Path
-
 from yolofw.experiments.compose import compose
-from yolofw.runs import Run
+from yolofw.runs import Run, new_folder
 from yolofw.training.config import Config
+
+__all__ = ["new_folder", "train", "train_config"]
 
 
 def train(*overrides: str) -> Run:
@@ -17,18 +15,4 @@ def train(*overrides: str) -> Run:
 def train_config(config: Config) -> Run:
     from yolofw.training.job import start
 
-    folder = config.run_dir or str(new_folder(config.model.preset))
-    return start(config.model_copy(update={"run_dir": folder}))
-
-
-def new_folder(name: str) -> Path:
-    """A folder under runs/ that no other process can have been given."""
-    stem = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}").absolute()
-    for attempt in itertools.count(1):
-        folder = stem if attempt == 1 else stem.with_name(f"{stem.name}-{attempt}")
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        break
-    return folder
+    return start(config)

@@ -9,18 +9,18 @@ from pathlib import Path
 import torch
 
 from yolofw.errors import UserError
-from yolofw.runs import Result, Run
+from yolofw.runs import Result, Run, new_folder
 from yolofw.training.config import Config
 from yolofw.training.feed import open_training_data
 from yolofw.training.fitting import fit, prepare
 from yolofw.training.provenance import versions
 from yolofw.training.recorder import Listener
+from yolofw.training.tracking import check_tracker, tracked
 
 
 def start(config: Config, listeners: Sequence[Listener] = ()) -> Run:
     """Train in the new folder `config.run_dir`."""
-    assert config.run_dir is not None
-    run = Run(Path(config.run_dir))
+    run = Run(Path(config.run_dir or new_folder(config.model.preset)))
     if run.exists():
         raise UserError(
             f"{run.path} already holds a run. Choose another run_dir, or finish that one with "
@@ -41,6 +41,7 @@ def _work(config: Config, run: Run, listeners: Sequence[Listener]) -> None:
     began, earlier = time.perf_counter(), run.result
     if config.trainer.threads:
         torch.set_num_threads(config.trainer.threads)
+    check_tracker(config.logger)
     dataset = open_training_data(config)
     if earlier.data_fingerprint not in ({}, dataset.fingerprints):
         raise UserError(f"The data has changed since {run.path} began, so it cannot be resumed.")
@@ -50,18 +51,19 @@ def _work(config: Config, run: Run, listeners: Sequence[Listener]) -> None:
     with run.locked(), _logging_to(run.log_file):
         run.write_config(config.model_dump(mode="json"))
         run.write_result(result)
-        try:
-            fit(module, run, result, listeners)
-            result.status = "finished"
-        except (KeyboardInterrupt, SystemExit):
-            result.status = "interrupted"
-            raise
-        except Exception as error:
-            result.status, result.error = "failed", str(error)
-            raise
-        finally:
-            result.seconds = earlier.seconds + time.perf_counter() - began
-            run.write_result(result)
+        with tracked(config, run) as track:
+            try:
+                fit(module, run, result, [track, *listeners])
+                result.status = "finished"
+            except (KeyboardInterrupt, SystemExit):
+                result.status = "interrupted"
+                raise
+            except Exception as error:
+                result.status, result.error = "failed", str(error)
+                raise
+            finally:
+                result.seconds = earlier.seconds + time.perf_counter() - began
+                run.write_result(result)
 
 
 @contextmanager
