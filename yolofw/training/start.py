@@ -67,7 +67,7 @@ def starting_detector(config: Config, manifest: Manifest, *, resuming: bool) -> 
         if config.init:
             _load_init(detector, manifest, config.init)
     if config.freeze_backbone:
-        detector.backbone.requires_grad_(False).eval()
+        detector.backbone.requires_grad_(False)
     return detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
