@@ -15,7 +15,9 @@ from yolofw.model.options import Count, Prior
 from yolofw.registry import heads
 from yolofw.structures import FeatureSpec, Task
 
-Anchors = Annotated[tuple[tuple[PositiveFloat, PositiveFloat], ...], Field(min_length=1)]
+Anchors = Annotated[
+    tuple[tuple[PositiveFloat, PositiveFloat], ...], Field(min_length=1, max_length=256)
+]
 ScaleXy = Annotated[float, Field(ge=1, le=4)]
 
 
