@@ -12,6 +12,7 @@ import yaml
 from yolofw.data.source import MAX_LABEL_BYTES, MAX_SMALL_FILE_BYTES, LabelError, Source, decode
 
 MAX_YAML_BYTES = 2 << 20
+MAX_LIST_BYTES = 512 << 20
 
 _DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]{0,80}encoding=["'](?!(?i:utf))([\w-]+)""")
 
@@ -34,6 +35,9 @@ def read_xml(
         raise LabelError(f"it is not valid XML: {str(error).partition(': ')[0]}", line) from None
     except ValueError:
         raise LabelError("it is not valid XML") from None
+    if root.tag.startswith("{"):
+        for element in root.iter():
+            element.tag = element.tag.rpartition("}")[2]  # without the namespace
     if "<!--" in text:
         text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", lambda note: "\n" * note[0].count("\n"), text)
     gaps = [gap.count("\n") for gap in re.split(rf"<(?:{tag})(?=[\s/>])", text)]
@@ -63,9 +67,9 @@ def read_yaml(source: Source, file: str) -> Any:
         raise LabelError("it is not valid YAML") from None
 
 
-def read_lines(source: Source, file: str) -> list[tuple[int, str]]:
+def read_lines(source: Source, file: str, limit: int = MAX_LIST_BYTES) -> list[tuple[int, str]]:
     """The number and the stripped text of each line that is not blank or a comment."""
-    lines = enumerate(map(str.strip, source.text(file).split("\n")), 1)
+    lines = enumerate(map(str.strip, source.text(file, limit).split("\n")), 1)
     return [(number, line) for number, line in lines if line and line[0] != "#"]
 
 

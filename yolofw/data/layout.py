@@ -4,8 +4,8 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from yolofw.data.images import IMAGE_SUFFIXES
 from yolofw.data.source import LabelError, Source
@@ -18,8 +18,9 @@ _SPLIT_WORDS = {
 # These say what kind of file a folder holds, and so differ between an image and its labels.
 _ROLE_WORDS = re.compile(
     r"(jpe?g|png)?(image|img|pic|picture|photo)s?|(label|ann|anno|annot|annotation)s?"
-    r"|(xml|txt|json|jpe?g|png)s?|labeltxt"
+    r"|(xml|txt|json|jpe?g|png)s?|labeltxt|frames|gt"
 )
+_MAX_DEPTH = 20
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject", "segmentationclassaug", "masks")
 
@@ -94,21 +95,25 @@ def pair(images: Sequence[str], labels: Sequence[str]) -> dict[str, list[str]]:
         if where not in settled and stem in free:
             free[stem][0].append(image)
     for namesakes, candidates in free.values():
-        for label in candidates:
-            for image in nearest(namesakes, label):
-                if label in nearest(candidates, image):
-                    pairs.setdefault(image, []).append(label)
+        folders = (tuple(map(folder_of, files)) for files in (namesakes, candidates))
+        for i, j in _partners(*folders):
+            pairs.setdefault(namesakes[i], []).append(candidates[j])
     return pairs
 
 
-def nearest(files: Sequence[str], other: str) -> list[str]:
-    """Those of `files` whose folder is named most like the folder of `other`."""
-    if len(files) < 2:
-        return list(files)
-    words = set(place(folder_of(other)))
-    distances = [len(words.symmetric_difference(place(folder_of(file)))) for file in files]
-    least = min(distances)
-    return [file for file, distance in zip(files, distances, strict=True) if distance == least]
+@lru_cache(maxsize=256)
+def _partners(first: tuple[str, ...], second: tuple[str, ...]) -> list[tuple[int, int]]:
+    """The indices of each two folders of which each is named most like the other."""
+    back = [set(_nearest(first, folder)) for folder in second]
+    return [(i, j) for i, one in enumerate(first) for j in _nearest(second, one) if i in back[j]]
+
+
+def _nearest(folders: Sequence[str], other: str) -> list[int]:
+    """The indices of those folders that are named most like `other`."""
+    words = set(place(other))
+    distances = [len(words.symmetric_difference(place(folder))) for folder in folders]
+    least = min(distances, default=0)
+    return [index for index, distance in enumerate(distances) if distance == least]
 
 
 def locate(source: Source, reference: str, bases: Sequence[str]) -> str:
@@ -117,7 +122,7 @@ def locate(source: Source, reference: str, bases: Sequence[str]) -> str:
     First it is taken as it stands, then with more and more of its start left off.
     """
     reference = posixpath.normpath(reference.strip().replace("\\", "/"))
-    parts = [part for part in reference.split("/") if part not in ("", ".", "..")][-20:]
+    parts = [part for part in reference.split("/") if part not in ("", ".", "..")][-_MAX_DEPTH:]
     # A dead `valid/images` must not come to mean all of `images`.
     split = split_named("/".join(parts[-2:]))
     tails = ["/".join(parts[start:]) for start in range(len(parts))]
@@ -132,53 +137,41 @@ def locate(source: Source, reference: str, bases: Sequence[str]) -> str:
 
 
 class ImageFinder:
-    """Finds the image that a label file names, by as much of the name as holds on this machine."""
+    """Finds the image that a label file names, by as much of the path as holds on this machine."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
+        self._indexes: dict[int, dict[str, list[str]]] = {}
 
     def __call__(self, reference: str, near: str) -> str:
-        """Of several images with that name, the one whose folder is named most like `near`."""
+        """Of several that fit, the one whose folder is named most like that of the file `near`."""
         path = reference.strip().replace("\\", "/")
-        name = comparable(name_of(path))
-        if not name.endswith(IMAGE_SUFFIXES):
-            found = self._by_stem.get(name, [])
-        else:
-            found = self._by_name.get(name) or self._by_stem.get(stem_of(name), [])
+        found = self._ending_like(path, 1)
+        if not found:  # the images may have been converted, or the suffix left out
+            has_suffix = path.lower().endswith(IMAGE_SUFFIXES)
+            found = self._ending_like(path if has_suffix else f"{path}.", 0)
+        for depth in range(2, min(path.count("/") + 1, _MAX_DEPTH) + 1):
+            if len(found) > 1:
+                found = self._ending_like(path, depth) or found
         if len(found) > 1:
-            found = nearest(self._by_folders(found, path), near)
+            found = [found[i] for i in _nearest(list(map(folder_of, found)), folder_of(near))]
         if not found:
             folder = self._source.image_folder or self._source.root
-            raise LabelError(f"the image '{reference:.200}' is nowhere under {folder}")
+            raise LabelError(f"the image {reference!r:.200} is nowhere under {folder}")
         if len(found) > 1:
-            raise LabelError(f"the image '{reference:.200}' may be {found[0]} or {found[1]}")
+            raise LabelError(f"the image {reference!r:.200} may be {found[0]} or {found[1]}")
         return found[0]
 
-    def _by_folders(self, found: list[str], path: str) -> list[str]:
-        """Those whose path ends in the most of `path`'s folders."""
-        parts = comparable(path).split("/")
-        for depth in range(2, min(len(parts), 20) + 1):
-            ending = "/" + "/".join(parts[-depth:])
-            closer = self._by_parent.get(ending, []) if depth == 2 else found
-            if not (closer := [file for file in closer if comparable(file).endswith(ending)]):
-                break
-            found = closer
-        return found
+    def _ending_like(self, path: str, depth: int) -> list[str]:
+        """The images whose paths share the last `depth` parts of `path`, or for 0 its stem."""
 
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        return self._index(lambda image: comparable(name_of(image)))
+        def ending(path: str) -> str:
+            return (
+                comparable("/".join(path.rsplit("/", depth)[-depth:])) if depth else stem_of(path)
+            )
 
-    @cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
-        return self._index(stem_of)
-
-    @cached_property
-    def _by_parent(self) -> dict[str, list[str]]:
-        return self._index(lambda image: "/" + comparable("/".join(image.split("/")[-2:])))
-
-    def _index(self, key: Callable[[str], str]) -> dict[str, list[str]]:
-        index = defaultdict(list)
-        for image in photographs(self._source.images):
-            index[key(image)].append(image)
-        return index
+        if depth not in self._indexes:
+            index = self._indexes[depth] = {}
+            for image in photographs(self._source.images):
+                index.setdefault(ending(image), []).append(image)
+        return self._indexes[depth].get(ending(path), [])

@@ -27,6 +27,10 @@ def open_dataset(options: DataOptions, *, for_training: bool = False) -> Dataset
     `for_training` makes sure of a train and a val split. It moves no image between splits.
     """
     dataset = read_sound_dataset(options)
+    for name, digests in dataset.digests.items():
+        trained_on = dataset.digests.get("train", digests[:0])
+        if name != "train" and (shared := np.isin(digests, trained_on).sum()):
+            logger.warning("%d %s images are also trained on, which flatters scores.", shared, name)
     if "train" in dataset.splits and "val" not in dataset.splits:
         logger.warning("There is no image to hold out, so the training image is also validated on.")
         dataset = _with_splits(dataset, {name: name for name in dataset.splits} | {"val": "train"})
@@ -67,7 +71,7 @@ def read_dataset(options: DataOptions) -> Dataset:
     vetted = vet(reading, found, options.max_overshoot)
     problems = vetted.problems
     if not (reading.labels and reading.images) and not any(each.fatal for each in problems):
-        raise UserError(f"Read as {format_name}, {where} has no labelled object and no class.")
+        raise UserError(f"Read as {format_name}, {where} has no labelled object in any image.")
 
     names = sorted(reading.labels) if reading.sort_classes else list(reading.labels)
     groups = class_groups(names, options)
@@ -108,8 +112,8 @@ def _refusal(fatal: list[Problem], can_skip: bool) -> str:
 
 def _contents(split: Split) -> str:
     counts = split_counts(split)
-    kinds = [f"{counts[k]:,} {k}" for k in ("background", "difficult", "crowd") if counts[k]]
-    return ", ".join([f"{len(split):,} images", f"{len(split.objects):,} boxes", *kinds])
+    kinds = ["images", "boxes", *filter(counts.get, ["background", "difficult", "crowd"])]
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
 
 
 def _trainable(dataset: Dataset) -> Dataset:

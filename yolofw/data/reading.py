@@ -15,6 +15,7 @@ from yolofw.errors import UserError
 from yolofw.manifest import MAX_CLASSES
 
 MAX_NAME_LENGTH = 500
+MAX_OBJECTS_PER_IMAGE = 100_000
 
 ROW = np.dtype(
     [

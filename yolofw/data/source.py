@@ -17,10 +17,10 @@ from yolofw.data.images import IMAGE_SUFFIXES
 from yolofw.errors import UserError
 
 MAX_LABEL_BYTES = 2 << 30
-MAX_SMALL_FILE_BYTES = 64 << 20
+MAX_SMALL_FILE_BYTES = 32 << 20
 MAX_FOLDERS = 1_000_000
 
-_LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "Thumbs.db"}
+_LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
 class LabelError(UserError):
@@ -73,7 +73,7 @@ class Source:
         return found
 
     def listing(self, folder: str) -> Listing | None:
-        """What `folder` holds, or None if there is no such folder."""
+        """What `folder` holds, or None if there is no such folder to be listed."""
         if folder not in self._listings:
             self._listings[folder] = _list(folder)
         return self._listings[folder]
@@ -154,7 +154,7 @@ class Source:
             if len(self._listings) > MAX_FOLDERS:
                 raise UserError(f"{top} has over {MAX_FOLDERS:,} folders. Name the dataset's own.")
             if not (listing := self.listing(folder)):
-                continue
+                raise UserError(f"Cannot list the folder {folder}. Check its permissions.")
             prefix = posixpath.join(folder, "")
             yield from (prefix + name for name in listing.files)
             for name, is_link in reversed(listing.folders.items()):
@@ -181,14 +181,12 @@ def _list(folder: str) -> Listing | None:
     try:
         with os.scandir(folder) as scan:
             entries = {e.name: e for e in scan if e.name[0] != "." and e.name not in _LITTER}
-    except PermissionError:
-        raise UserError(f"The folder {folder} may not be read. Check its permissions.") from None
-    except (OSError, ValueError):  # missing, or a name that no folder can have
+    except (OSError, ValueError):  # missing, forbidden, or a name that no folder can have
         return None
     listing = Listing({}, {})
     for name in sorted(entries):
         entry = entries[name]
-        if entry.is_symlink() and not Path(entry).exists():
+        if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110
             listing.files[name] = None  # so that it is reported, when it is read
         elif entry.is_file():
             listing.files[name] = None

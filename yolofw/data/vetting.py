@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from yolofw.data.dataset import SPLITS, Problem
-from yolofw.data.reading import Reading
+from yolofw.data.reading import MAX_OBJECTS_PER_IMAGE, Reading
 from yolofw.data.survey import Survey
 from yolofw.ops.boxes import area, sizes
 from yolofw.structures import Objects, Split
 
-MAX_OBJECTS_PER_IMAGE = 100_000
-
-_ROUNDING = 0.05  # pixels by which a box may pass the edge for no other reason than its decimals
+_ROUNDING = 0.015  # pixels by which a box may pass the edge only because of its decimals
 _ALWAYS_SLIGHT = 2  # pixels, however small the image
 
 
@@ -58,6 +56,7 @@ def vet(reading: Reading, survey: Survey, max_overshoot: float) -> Vetted:
         np.concatenate([[0], np.cumsum(counts)]),
         Objects.of(boxes, rows["label"], rows["difficult"] > 0, rows["crowd"] > 0, areas),
     )
+    _vet_shared_images(reading, pool, usable, problems)
     named = np.array([listed.split or "train" for listed in reading.images], str)
     if strange := set(named.tolist()) - set(SPLITS):
         raise ValueError(f"A converter named the splits {strange}, and not one of {SPLITS}.")
@@ -75,7 +74,9 @@ def _vet_images(reading: Reading, survey: Survey, problems: list[Problem]) -> np
             problems.append(Problem("unreadable_image", file, reason, fatal=True))
             usable[index] = False
         elif (earlier := first.setdefault((file, split), index)) != index:
-            message = f"it is labelled twice, in {reading.images[earlier][1]} and {label_file}"
+            message = (
+                f"it is labelled twice, in {reading.images[earlier].label_file} and {label_file}"
+            )
             problems.append(Problem("repeated_image", file, message, fatal=True))
             usable[index] = False
         elif label_file is None:
@@ -91,6 +92,25 @@ def _vet_images(reading: Reading, survey: Survey, problems: list[Problem]) -> np
                 Problem("transposed_size" if transposed else "wrong_size", label_file, message)
             )
     return usable
+
+
+def _vet_shared_images(
+    reading: Reading, pool: Split, usable: np.ndarray, problems: list[Problem]
+) -> None:
+    """Two splits that give one file different boxes meant two images, of which one is missing."""
+    first: dict[str, int] = {}
+    for index in np.flatnonzero(usable).tolist():
+        file, label_file, *_ = reading.images[index]
+        earlier = first.setdefault(file, index)
+        if earlier != index and not np.array_equal(
+            pool.objects_of(earlier).boxes, pool.objects_of(index).boxes
+        ):
+            message = (
+                f"{reading.images[earlier].label_file} and {label_file} give it different boxes. "
+                "Is another image of this name missing?"
+            )
+            problems.append(Problem("repeated_image", file, message, fatal=True))
+            usable[[earlier, index]] = False
 
 
 def _vet_boxes(

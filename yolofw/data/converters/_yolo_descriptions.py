@@ -154,9 +154,14 @@ def _images_at(
     if path.lower().endswith(IMAGE_SUFFIXES) and not source.listing(path):
         return [path]
     if not source.listing(path):
-        return _listed_images(source, path, [folder_of(path), *bases], reading)
-    if not (images := source.files(*IMAGE_SUFFIXES, under=path)):
-        reading.report("missing_split", file, f"{split}: {path} holds no images")
+        listing = Reading()
+        images = _listed_images(source, path, [folder_of(path), *bases], listing)
+        if images or split != "test":  # COCO comes with a list of test images, but without them
+            reading.problems += listing.problems
+    else:
+        images = source.files(*IMAGE_SUFFIXES, under=path)
+    if not images:
+        reading.report("missing_split", file, f"{split}: {path} leads to no images")
     return images
 
 

@@ -15,7 +15,7 @@ from yolofw.ops.boxes import to_xywh
 from yolofw.registry import converters
 from yolofw.structures import Split
 
-_SECTION = re.compile(r'"(images|annotations|categories)"\s*:\s*\[')
+_SECTION = re.compile(r'"(images|annotations|categories|licenses|info)"\s*:\s*[[{]')
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 
 
@@ -67,13 +67,19 @@ class Coco:
 
 
 def _label_files(source: Source) -> list[str]:
-    files = [f for f in samples(source.files(".json"), 100) if _SECTION.search(source.head(f))]
+    files = [f for f in samples(source.files(".json"), 100) if _is_coco(source.head(f))]
     return [file for file in files if not name_of(file).startswith(_OTHER_TASKS)] or files
+
+
+def _is_coco(head: str) -> bool:
+    """A long file may show only one section. A short one, such as a list of classes, shows all."""
+    sections = set(_SECTION.findall(head))
+    return bool(sections) if len(head) > 10_000 else "images" in sections and len(sections) > 1
 
 
 def _shrink(entry: dict) -> dict | tuple:
     """An annotation as a tuple, without its mask, which is nine tenths of COCO's files."""
-    if "image_id" not in entry or "file_name" in entry:
+    if "image_id" not in entry or ("file_name" in entry and "category_id" not in entry):
         return entry
     get = entry.get
     box = get("bbox")

@@ -18,8 +18,8 @@ from yolofw.data.documents import number, read_lines
 from yolofw.data.exporting import ImageCopier, decimal, losses
 from yolofw.data.layout import folder_of, name_of, photographs, says_role, split_named, stem_of
 from yolofw.data.pairing import in_labelled_folders, match_labels, report_orphans
-from yolofw.data.reading import Reading, bounds
-from yolofw.data.source import LabelError, Source
+from yolofw.data.reading import MAX_OBJECTS_PER_IMAGE, Reading, bounds
+from yolofw.data.source import MAX_SMALL_FILE_BYTES, LabelError, Source
 from yolofw.manifest import MAX_CLASSES
 from yolofw.ops.boxes import to_centred
 from yolofw.registry import converters
@@ -42,19 +42,21 @@ class Yolo:
         description = describe(source, reading)
         if description.images is None:
             images = photographs(source.images)
-            files = _text_files(source, source.root)
+            files = source.files(".txt", under=source.root)
         else:
             images = sorted({image for members in description.images.values() for image in members})
             tops = {_top_folder(folder) for folder in set(map(folder_of, images))}
             tops |= {source.root} if source.image_folder or not source.entry else set()
-            files = sorted({file for top in tops for file in _text_files(source, top)})
+            files = sorted({file for top in tops for file in source.files(".txt", under=top)})
         matched = match_labels(images, files, reading)
         _report_orphans(source, files, matched, reading)
         for split, picture in _members(source, description, images, matched, reading):
             file, stem = matched.get(picture), stem_of(picture)
             image_id = int(stem) if stem.isdecimal() and len(stem) < 19 else None
             with reading.blaming(file or picture):
-                rows = read_lines(source, file) if file else []
+                rows = read_lines(source, file, MAX_SMALL_FILE_BYTES) if file else []
+                if len(rows) > MAX_OBJECTS_PER_IMAGE:
+                    raise LabelError(f"it has over the limit of {MAX_OBJECTS_PER_IMAGE:,} rows")
                 image = reading.add_image(picture, file, split, image_id=image_id)
                 _read_rows(rows, image, description, reading)
         if description.labels is None and reading.labels:
@@ -85,10 +87,6 @@ class Yolo:
         return losses(dataset, **fates) + copy.notes()
 
 
-def _text_files(source: Source, folder: str) -> list[str]:
-    return [file for file in source.files(".txt", under=folder) if not is_names_file(file)]
-
-
 def _top_folder(folder: str) -> str:
     """The folder that holds both these images and their labels: `X` for `X/images/train`."""
     above, images, _ = f"{folder}/".lower().rpartition("/images/")
@@ -108,7 +106,7 @@ def _report_orphans(
     folders = set(map(folder_of, used))
     listings = filter(None, map(source.listing, set(map(folder_of, matched))))
     spare = [file for file in files if file not in used and folder_of(file) in folders]
-    if spare := [file for file in spare if not _NOT_LABELS.fullmatch(name_of(file))]:
+    if spare := [f for f in spare if not (is_names_file(f) or _NOT_LABELS.fullmatch(name_of(f)))]:
         stems = {stem_of(n) for each in listings for n in each.files if not n.endswith(".txt")}
         orphans = [file for file in spare if stem_of(file) not in stems]
         report_orphans(orphans, reading)
