@@ -4,9 +4,10 @@ import importlib
 import inspect
 import json
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -27,9 +28,11 @@ class Part:
 
     @property
     def provider(self) -> str:
-        """`yolofw`, or the file of the plugin."""
-        built_in = self.factory.__module__.startswith("yolofw.")
-        return "yolofw" if built_in else inspect.getfile(self.factory)
+        """`yolofw`, or the plugin's file. A notebook has only a module's name."""
+        module = self.factory.__module__
+        if module.startswith("yolofw."):
+            return "yolofw"
+        return getattr(sys.modules.get(module), "__file__", None) or module
 
     @property
     def description(self) -> str:
@@ -94,9 +97,11 @@ class Registry:
 
         def add(factory: Factory) -> Factory:
             part = Part(self.kind, name, factory)
+            if part.provider != "yolofw":
+                _import_modules(self._package)  # so that a clash is laid at the plugin's door
             earlier = self._parts.get(name, part)
-            # The same definition may run again, as a notebook's cell does.
-            if _origin(earlier.factory) != _origin(factory):
+            # The same definition may run again: a notebook's cell, or a file that is also imported.
+            if _origin(earlier) != _origin(part):
                 raise UserError(
                     f"Two {self.kind} parts are named '{name}': one from {earlier.provider} and "
                     f"one from {part.provider}. Rename one."
@@ -108,8 +113,7 @@ class Registry:
 
     def parts(self) -> dict[str, Part]:
         """Every part of this kind, by name."""
-        for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
-            importlib.import_module(f"{self._package}.{module.name}")
+        _import_modules(self._package)
         load_plugins()
         return dict(sorted(self._parts.items()))
 
@@ -123,8 +127,14 @@ class Registry:
         return parts[name]
 
 
-def _origin(factory: Callable[..., Any]) -> tuple[str, str]:
-    return factory.__module__, factory.__qualname__
+def _origin(part: Part) -> tuple[str, str]:
+    return part.provider, part.factory.__qualname__
+
+
+@cache
+def _import_modules(package: str) -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
 
 
 backbones = Registry("backbone", "yolofw.model.backbones")

@@ -1,6 +1,7 @@
 """From five named parts to a detector. Channels and strides are learnt by a dummy pass."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -105,7 +106,7 @@ def _probe(
 
 def _describe(maps: list[Tensor], image_size: int) -> list[FeatureSpec]:
     strides = [image_size / each.shape[2] for each in maps]
-    if not all(stride.is_integer() for stride in strides):  # a halving rounded up somewhere
+    if any(coarse % fine for fine, coarse in pairwise([1, *strides])):  # a halving was rounded
         strides = [2 ** round(math.log2(stride)) for stride in strides]
     return [FeatureSpec(m.shape[1], int(s)) for m, s in zip(maps, strides, strict=True)]
 

@@ -27,12 +27,20 @@ class Timm(nn.Module):
         if ":" in network or not timm.is_model(network):
             hint = suggest(network, timm.list_models()).partition("Choose")[0]
             raise UserError(f"timm has no network '{network}'. {hint or 'See timm.list_models().'}")
+        family = network.partition(".")[0]
+        if network != family and network not in (tagged := timm.list_pretrained(f"{family}.*")):
+            raise UserError(f"timm has no weights called '{network}'. {suggest(network, tagged)}")
         self.name, self.pretrained = network, pretrained
         try:
             self.network = timm.create_model(network, features_only=True)
         except RuntimeError as error:
             raise UserError(f"timm's '{network}' gives no feature maps: {error}") from None
         strides = self.network.feature_info.reduction()
+        if finest_stride > strides[-1]:
+            raise UserError(
+                f"timm's '{network}' has no map of stride {finest_stride} or more. "
+                f"Set model.backbone.finest_stride={strides[-1]}."
+            )
         last_at = {stride: index for index, stride in enumerate(strides)}
         self.taps = [index for stride, index in last_at.items() if stride >= finest_stride]
         self.channels_last = getattr(self.network, "output_fmt", "NCHW") == "NHWC"
