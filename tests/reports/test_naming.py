@@ -40,6 +40,12 @@ def test_an_option_is_named_where_it_varies_within_a_preset():
     ]
 
 
+def test_each_versions_paper_recipe_brings_its_own_options():
+    papers = config(preset="v1", recipe="paper", lr=0.01), config(recipe="paper", lr=0.001)
+    assert names(*papers) == ["model=v1", "model=v3"]
+    assert names(config(preset="v1", lr=0.01), config())[0] == "model=v1 optim.lr=0.01"
+
+
 def test_a_lone_group_is_named_by_its_model():
     assert names(config()) == ["model=v3"]
 
@@ -56,6 +62,6 @@ def test_long_values_are_shortened_and_stay_distinct():
     assert len(first) < 50
 
 
-@given(st.lists(st.tuples(*[st.sampled_from("ab")] * 5), min_size=2, unique=True))
+@given(st.lists(st.tuples(*[st.sampled_from(["paper", "other"])] * 5), min_size=2, unique=True))
 def test_different_configs_get_different_names(choices):
     assert len(set(names(*(config(*each) for each in choices)))) == len(choices)

@@ -164,8 +164,8 @@ def _limits_of(groups: Sequence[Group], images: int) -> list[str]:
     notes = []
     if single := sum(len(group.records) == 1 for group in groups):
         notes.append(
-            f"{single} of {len(groups)} groups ran with one seed. That cannot show how far another "
-            "seed would move a score, so such a group gets no interval and no verdict. "
+            f"A group with one seed ({single} of {len(groups)} here) gets no interval and no "
+            "verdict: nothing shows how far another seed would move its score. "
             "Train with: -m seed=0,1,2"
         )
     if any(len(group.records) == 2 for group in groups):

@@ -21,6 +21,7 @@ def write_curves(run: Run) -> None:
             rows = [row for row in history if key in row]
             axes.plot([row["epoch"] for row in rows], [row[key] for row in rows], ".-", label=name)
         axes.set(title=title, xlabel="epoch")
+        axes.locator_params("x", integer=True)
         if lines:
             axes.legend()
     with atomic_file(run.path / "curves.png") as file:

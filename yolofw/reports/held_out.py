@@ -130,7 +130,7 @@ def read_sample(run: Run, name: str, image: int) -> np.ndarray:
 
 def to_jpeg(picture: Image.Image) -> bytes:
     content = io.BytesIO()
-    picture.save(content, "JPEG", quality=85)
+    picture.save(content, "JPEG", quality=85, subsampling=0)  # or thin boxes lose their colour
     return content.getvalue()
 
 

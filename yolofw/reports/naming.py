@@ -9,7 +9,14 @@ from typing import Any
 Settings = dict[str, str]
 """A config's dotted keys, with their values as they would be typed."""
 
-_BESIDE_THE_POINT = {"seed", "run_dir", "workers", "logger", "launcher", "tune", "data.path"}
+_BESIDE_THE_POINT = {
+    *("seed", "run_dir", "workers", "logger", "launcher", "tune"),
+    *("data.path", "data.images"),
+}
+_SET_BY_RECIPE = (
+    *("recipe.*", "optim.*", "schedule.*", "average.*", "augment.*", "fit", "*batch_size"),
+    *("model.head.anchors", "model.head.prior", "model.*.batch_norm"),
+)
 _LONGEST_VALUE = 40
 
 
@@ -32,14 +39,10 @@ def distinguishing_overrides(groups: Sequence[Settings]) -> list[Settings]:
     only if it also varies among the groups that made the same choice.
     """
     keys = differing_keys(groups)
+    choices = [key for key in keys if _follows_from(key)]
     overrides: list[Settings] = [{} for _ in groups]
     for key in keys:
-        choices = [
-            choice
-            for choice in keys
-            if choice != key and any(fnmatchcase(key, each) for each in _follows_from(choice))
-        ]
-        made = [tuple(settings.get(choice) for choice in choices) for settings in groups]
+        made = [_choices_behind(key, settings, choices) for settings in groups]
         values: dict[tuple[str | None, ...], set[str | None]] = {}
         for chosen, settings in zip(made, groups, strict=True):
             values.setdefault(chosen, set()).add(settings.get(key))
@@ -54,12 +57,24 @@ def name_of(overrides: Settings, settings: Settings) -> str:
     return " ".join(f"{key}={value}" for key, value in shown.items())
 
 
+def _choices_behind(key: str, settings: Settings, choices: Sequence[str]) -> tuple[str | None, ...]:
+    """What a group chose, among the choices that set `key`."""
+    behind = [choice for choice in choices if _sets(choice, key)]
+    if settings.get("recipe.name") == "paper" and _sets("recipe.name", key):
+        behind.append("model.preset")  # each version has its own paper
+    return tuple(settings.get(choice) for choice in behind)
+
+
+def _sets(choice: str, key: str) -> bool:
+    return key != choice and any(fnmatchcase(key, pattern) for pattern in _follows_from(choice))
+
+
 def _follows_from(key: str) -> list[str]:
     """Patterns of the keys that are set by making this choice; none if it is a plain option."""
     if key == "model.preset":
         return ["model.*"]
     if key == "recipe.name":
-        return ["recipe.*", "optim.*", "augment.*"]
+        return list(_SET_BY_RECIPE)
     return [key.removesuffix("name") + "*"] if key.endswith(".name") else []
 
 
