@@ -12,6 +12,7 @@ from yolofw.manifest import PartChoice, Preprocessing
 from yolofw.structures import Objects, Split
 
 CANVAS = Canvas(128, 128)
+PARTNERS = range(3)
 # Each picture is black but for one rectangle, which fills the colour channel of its class.
 SIZES = [(200, 100), (90, 160), (128, 128)]
 BOXES = [(40, 20, 150, 80), (0, 30, 50, 160), (50, 40, 100, 90)]
@@ -72,7 +73,7 @@ def test_boxes_follow_their_pixels(split, seed, fit, canvas, turned, spatial):
         shear=5.0 * turned,
         transforms=transforms(*spatial, p=0.7),
     )
-    sample = augment(seed % 3, canvas, False, np.random.default_rng(seed))
+    sample = augment(seed % 3, PARTNERS, canvas, np.random.default_rng(seed))
     assert sample.image.shape == (canvas.height, canvas.width, 3)
     for label in range(3):
         lit = sample.image[..., label] > 60
@@ -83,21 +84,22 @@ def test_boxes_follow_their_pixels(split, seed, fit, canvas, turned, spatial):
 
 
 def test_without_augmentation_a_picture_is_letterboxed(split):
-    sample = augmenter(split)(0, CANVAS, False, np.random.default_rng(0))
+    sample = augmenter(split)(0, PARTNERS, CANVAS, np.random.default_rng(0))
     np.testing.assert_allclose(sample.boxes, [[25.6, 44.8, 96, 83.2]], atol=1e-4)
 
 
-def test_mosaic_and_mixup_stop_in_calm_epochs(split):
+def test_mosaic_and_mixup_stop_without_partners(split):
     augment = augmenter(split, mosaic=1.0, mixup=1.0)
     counts = [
-        len(augment(2, CANVAS, calm, np.random.default_rng(1)).labels) for calm in (False, True)
+        len(augment(2, partners, CANVAS, np.random.default_rng(1)).labels)
+        for partners in (PARTNERS, [])
     ]
     assert counts[0] > counts[1] == 1
 
 
 def test_the_cache_changes_no_pixel(split):
     cached, read = (
-        augmenter(split, cache=cache, mosaic=1.0)(0, CANVAS, False, np.random.default_rng(0))
+        augmenter(split, cache=cache, mosaic=1.0)(0, PARTNERS, CANVAS, np.random.default_rng(0))
         for cache in (True, False)
     )
     np.testing.assert_array_equal(cached.image, read.image)
@@ -108,21 +110,21 @@ def test_crowds_and_difficult_and_empty_boxes_are_not_trained_on(split):
     objects = Objects.of(boxes, [0, 1, 2, 2], difficult=[0, 0, 1, 0], crowd=[0, 0, 0, 1])
     alone = Split.of(split.files[2:], SIZES[2:], [objects])
     augment = augmenter(alone, transforms=transforms("HorizontalFlip", p=1.0))
-    sample = augment(0, CANVAS, False, np.random.default_rng(0))
+    sample = augment(0, PARTNERS, CANVAS, np.random.default_rng(0))
     assert (sample.boxes.tolist(), sample.labels.tolist()) == ([[0, 0, 128, 128]], [0])
 
 
 def test_hue_and_saturation_leave_grey_alone(split):
     augment = augmenter(split, hue=0.5, saturation=1.0)
     augment.fill = 114
-    image = augment(0, CANVAS, False, np.random.default_rng(0)).image
+    image = augment(0, PARTNERS, CANVAS, np.random.default_rng(0)).image
     assert image[0, 0].tolist() == [114] * 3
     assert image[64, 64].tolist() != [255, 0, 0]
 
 
 def test_albumentations_transforms_toss_their_own_coins(split):
     augment = augmenter(split, transforms=transforms("HorizontalFlip", "VerticalFlip", p=0.5))
-    samples = (augment(2, CANVAS, False, np.random.default_rng(seed)) for seed in range(30))
+    samples = (augment(2, PARTNERS, CANVAS, np.random.default_rng(seed)) for seed in range(30))
     assert len({tuple(sample.boxes.round().flat) for sample in samples}) == 4
 
 
@@ -137,4 +139,4 @@ def test_albumentations_transforms_toss_their_own_coins(split):
 )
 def test_a_bad_transform_is_named(split, choice, message):
     with pytest.raises(UserError, match=message):
-        augmenter(split, transforms=(choice,))(0, CANVAS, False, np.random.default_rng(0))
+        augmenter(split, transforms=(choice,))(0, PARTNERS, CANVAS, np.random.default_rng(0))

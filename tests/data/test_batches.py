@@ -36,8 +36,13 @@ def test_devices_and_accumulation_share_out_the_same_steps(images, devices, accu
 
 
 def test_mosaic_is_off_in_every_late_epoch_wherever_a_run_resumes():
-    calm = [first_request(plan(calm=0.2), epoch).calm for epoch in range(10)]
+    calm = [not any(first_request(plan(calm=0.2), epoch).partners) for epoch in range(10)]
     assert calm == [False] * 8 + [True] * 2
+
+
+def test_a_few_partners_need_no_image_beyond_the_batch():
+    for (request,) in plan(images=21, batch_size=8, partners=4).requests(epoch=0):
+        assert request.partners == [request.indices[:4]] * 4 + [request.indices[4:]] * 4
 
 
 def test_the_canvas_grows_to_full_size():
@@ -51,7 +56,8 @@ def test_multi_scale_changes_size_every_ten_steps():
     steps = plan(images=400, multi_scale=(0.5, 1.5)).requests(epoch=0)
     widths = np.array([pieces[0].canvas.width for pieces in steps]).reshape(10, 10)
     assert (widths == widths[:, :1]).all()
-    assert len(np.unique(widths)) > 2 and set(widths.flat) <= set(range(160, 481, 32))
+    assert len(np.unique(widths)) > 2
+    assert set(widths.flat) <= set(range(160, 481, 32))
 
 
 def test_a_sample_follows_from_seed_epoch_and_index(shapes):

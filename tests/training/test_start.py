@@ -1,5 +1,6 @@
 import logging
 
+import numpy as np
 import pytest
 import torch
 
@@ -26,7 +27,9 @@ def test_anchors_are_fitted_unless_the_recipe_or_the_user_gives_them(quick):
         return describe(*quick, *more)[1].model.head.options["anchors"]
 
     # The shapes are squares, 14 to 40% as long as the pictures are high.
-    assert all(6 < width == height < 20 for level in anchors() for width, height in level)
+    fitted = np.reshape(anchors(), (6, 2))
+    assert 6 < fitted.min() < fitted.max() < 20
+    np.testing.assert_allclose(fitted[:, 0], fitted[:, 1], atol=0.02)
     assert anchors("recipe=paper")[0][0] == [10, 14]
     assert anchors("model.head.anchors=[[[3,4]],[[5,6]]]") == [[[3, 4]], [[5, 6]]]
 

@@ -1,6 +1,7 @@
 """Training samples: mosaic, affine and colour of our own, then albumentations."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -49,12 +50,14 @@ class Augmenter:
         self.labels = split.objects.labels[kept]
         self.offsets = np.searchsorted(owners, np.arange(len(split) + 1))
 
-    def __call__(self, index: int, canvas: Canvas, calm: bool, rng: np.random.Generator) -> Sample:
+    def __call__(
+        self, index: int, partners: Sequence[int], canvas: Canvas, rng: np.random.Generator
+    ) -> Sample:
+        """A sample of one image. Mosaic and mixup draw on `partners`, and are off without any."""
         options = self.options
-        sample = self._arrange(index, canvas, not calm and rng.random() < options.mosaic, rng)
-        if not calm and rng.random() < options.mixup:
-            partner = int(rng.integers(len(self.images)))
-            other = self._arrange(partner, canvas, rng.random() < options.mosaic, rng)
+        sample = self._arrange(index, partners, canvas, rng)
+        if partners and rng.random() < options.mixup:
+            other = self._arrange(partners[rng.integers(len(partners))], partners, canvas, rng)
             sample = _mix(sample, other, rng.beta(32, 32))
         image = _recolour(sample.image, options, rng)
         image, boxes, labels = self.transforms(image, sample.boxes, sample.labels, rng)
@@ -62,14 +65,15 @@ class Augmenter:
         return Sample(image, boxes[order].astype(np.float32), labels[order])
 
     def _arrange(
-        self, index: int, canvas: Canvas, mosaic: bool, rng: np.random.Generator
+        self, index: int, partners: Sequence[int], canvas: Canvas, rng: np.random.Generator
     ) -> Sample:
         image = np.full((canvas.height, canvas.width, 3), self.fill, np.uint8)
         size = np.array([canvas.width, canvas.height])
         shape = self._distortion(canvas.zoom, rng)
         centre = size * (0.5 + self.options.translate * rng.uniform(-1, 1, 2))
-        if mosaic:
-            members = rng.permutation([index, *rng.integers(len(self.images), size=3)])
+        if partners and rng.random() < self.options.mosaic:
+            others = (partners[each] for each in rng.integers(len(partners), size=3))
+            members = rng.permutation([index, *others])
             # Each image has one of its corners at the meeting point.
             pivots = np.array([[1, 1], [0, 1], [1, 0], [0, 0]])
             centre += size * rng.uniform(-0.5, 0.5, 2)

@@ -15,6 +15,9 @@ class AugmentOptions(Settings):
     """The chance that a sample is four images that meet at a point."""
     mixup: Share = 0.0
     """The chance that a sample is blended with another."""
+    partners: int | None = Field(None, ge=1, le=64)
+    """Mosaic and mixup draw on runs of this many images of the epoch's order, which are then
+    decoded once for all their samples. Null: on the whole split."""
     calm: Share = 0.0
     """The last share of the epochs, in which mosaic and mixup are off."""
     scale: tuple[Factor, Factor] = (1.0, 1.0)

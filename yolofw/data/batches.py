@@ -4,7 +4,7 @@ So the number of workers or devices changes nothing, and a resumed run sees what
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,8 +25,9 @@ class Request(NamedTuple):
     indices: list[int]
     repeats: list[int]
     """How often each image has come up before in this epoch."""
+    partners: list[Sequence[int]]
+    """For each image, those that it may be mixed with."""
     canvas: Canvas
-    calm: bool
 
 
 class Batch(NamedTuple):
@@ -61,14 +62,25 @@ class BatchPlan:
         """Each step of an epoch, cut into equal pieces for devices and for accumulation."""
         order = np.random.default_rng([self.seed, _ORDER, epoch]).permutation(self.images)
         positions = np.arange(self.steps * self.batch_size).reshape(self.steps, pieces, -1)
-        repeats, places = np.divmod(positions, self.images)
-        calm = epoch >= round(self.epochs * (1 - self.options.calm))
-        for step in range(self.steps):
+        for step, shares in enumerate(positions):
             canvas = self._canvas(epoch, step)
             yield [
-                Request(epoch, order[place].tolist(), repeat.tolist(), canvas, calm)
-                for place, repeat in zip(places[step], repeats[step], strict=True)
+                Request(
+                    epoch,
+                    order[share % self.images].tolist(),
+                    (share // self.images).tolist(),
+                    [self._partners(epoch, order, position) for position in share],
+                    canvas,
+                )
+                for share in shares
             ]
+
+    def _partners(self, epoch: int, order: np.ndarray, position: int) -> Sequence[int]:
+        if epoch >= round(self.epochs * (1 - self.options.calm)):
+            return []
+        if (length := self.options.partners) is None:
+            return range(self.images)
+        return order.take(np.arange(length) + position // length * length, mode="wrap").tolist()
 
     def _canvas(self, epoch: int, step: int) -> Canvas:
         grown = (epoch + 1) / (self.epochs * _FULL_SIZE_FROM)
@@ -111,9 +123,10 @@ class Batches:
 
     def __getitem__(self, request: Request) -> Batch:
         samples = []
-        for index, repeat in zip(request.indices, request.repeats, strict=True):
+        rows = zip(request.indices, request.repeats, request.partners, strict=True)
+        for index, repeat, partners in rows:
             rng = np.random.default_rng([self.seed, _SAMPLE, request.epoch, index, repeat])
-            samples.append(self.augment(index, request.canvas, request.calm, rng))
+            samples.append(self.augment(index, partners, request.canvas, rng))
 
         counts = np.array([len(sample.labels) for sample in samples])
         valid = np.arange(max(counts.max(), 1)) < counts[:, None]

@@ -12,6 +12,7 @@ from yolofw.manifest import Preprocessing
 from yolofw.structures import Split
 
 _SHARE_OF_FREE_MEMORY = 0.4
+_RECENT_IMAGES = 64  # kept even without the cache, for the mosaics that share them
 
 
 class ResizedImages:
@@ -26,6 +27,7 @@ class ResizedImages:
         self.sizes = np.array(sizes).reshape(-1, 2)
         self._offsets = np.cumsum([0, *self.sizes.prod(axis=1) * 3])
         self._pixels: np.ndarray | None = None
+        self._recent: dict[int, np.ndarray] = {}
         processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         room = _SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available / processes
         if cache and self._offsets[-1] <= room:
@@ -35,7 +37,13 @@ class ResizedImages:
         return len(self.files)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self._read(index) if self._pixels is None else self._view(self._pixels, index)
+        if self._pixels is not None:
+            return self._view(self._pixels, index)
+        if index not in self._recent:
+            if len(self._recent) == _RECENT_IMAGES:
+                del self._recent[next(iter(self._recent))]
+            self._recent[index] = self._read(index)
+        return self._recent[index]
 
     def _read(self, index: int) -> np.ndarray:
         width, height = self.sizes[index].tolist()
