@@ -4,6 +4,8 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from yolofw.data.check import split_counts
 from yolofw.data.dataset import Dataset, Problem, tally
 from yolofw.data.downloads import fetch_named

@@ -15,7 +15,7 @@ from yolofw.ops.boxes import to_xywh
 from yolofw.registry import converters
 from yolofw.structures import Split
 
-_SECTION = re.compile(r'"(images|annotations|categories|licenses|info)"\s*:\s*[[{]')
+_SECTION = re.compile(r'"(images|annotations|categories|licenses|info)"\s*:\s*[{\[]')
 _OTHER_TASKS = ("captions", "person_keypoints", "panoptic", "stuff", "image_info")
 
 
