@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from yolofw.errors import UserError, explain
 from yolofw.structures import Task
 
 WEIGHTS_FORMAT = 1
 MAX_CLASSES = 50_000
+MAX_MANIFEST_CHARACTERS = 2**23
 
 ImageSide = Annotated[int, Field(ge=32, le=4096)]
 Fit = Literal["letterbox", "stretch"]
@@ -74,12 +75,18 @@ def check_format(text: str | bytes, newest: int, source: object) -> None:
 class Manifest(Settings):
     """What rebuilds a model and its preprocessing. Weights files and exports carry one."""
 
-    format: int = WEIGHTS_FORMAT
+    format: int = Field(WEIGHTS_FORMAT, ge=1)
     class_names: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
-    category_ids: tuple[int, ...] | None = None
+    category_ids: tuple[Annotated[int, Field(ge=-(2**63), lt=2**63)], ...] | None = None
     """The dataset's own id of each class, for COCO results."""
     preprocessing: Preprocessing
     model: Architecture
+
+    @model_validator(mode="after")
+    def _one_id_for_each_class(self) -> Self:
+        if self.category_ids is not None and len(self.category_ids) != len(self.class_names):
+            raise ValueError("category_ids must have one id for each class")
+        return self
 
     @property
     def task(self) -> Task:
@@ -87,8 +94,14 @@ class Manifest(Settings):
 
     @classmethod
     def parse(cls, text: str, source: object) -> Self:
+        if len(text) > MAX_MANIFEST_CHARACTERS:
+            raise UserError(
+                f"The manifest in {source} is over {MAX_MANIFEST_CHARACTERS:,} characters, "
+                "which is the limit."
+            )
         try:
             check_format(text, WEIGHTS_FORMAT, source)
             return cls.model_validate_json(text)
         except ValidationError as error:
-            raise UserError(f"The manifest in {source} is damaged.\n{explain(error)}") from None
+            findings = f"{explain(error):.600}"
+            raise UserError(f"The manifest in {source} is damaged.\n{findings}") from None

@@ -44,12 +44,10 @@ def import_darknet(
     split = _split(network)
     try:
         architecture = completed(split.architecture)
-        manifest = Manifest(
-            class_names=class_names, preprocessing=preprocessing, model=architecture
-        )
-        outline = outline_stored(manifest)
     except UserError as error:
-        raise UserError(f"{cfg} cannot be imported. {error}") from None
+        raise UserError(f"{cfg} cannot be imported. {error!s:.600}") from None
+    manifest = Manifest(class_names=class_names, preprocessing=preprocessing, model=architecture)
+    outline = outline_stored(manifest, cfg, weights.stat().st_size)
     _check_length(file, _stored(outline, network, split, file), cfg)
     if count_floats([outline.state_dict()]) > file.floats + _MAX_ADDED_VALUES:
         raise UserError(f"{cfg} cannot be imported: its detection layers have too many inputs.")
@@ -112,11 +110,13 @@ def _is_head_layer(network: Network, output: Output) -> bool:
     """Whether the layer before a detection layer is just what the built-in head would make."""
     if output.source == 0:
         return False
-    layer, result = network.layers[output.source - 1], network.shapes[output.source]
-    if not output.side:
-        return layer == layers.Convolutional(sources=layer.sources[:1], filters=result.channels)
+    layer = network.layers[output.source - 1]
+    if layer.kind == "convolutional" and not output.side:
+        return layer == layers.Convolutional(sources=layer.sources, filters=layer.filters)
     on_grid = network.shapes[layer.sources[0]][1:] == (output.side, output.side)
-    return on_grid and layer == layers.Connected(sources=layer.sources[:1], output=result.channels)
+    if layer.kind == "connected" and on_grid:
+        return layer == layers.Connected(sources=layer.sources, output=layer.output)
+    return False
 
 
 def _backbone_end(network: Network) -> int:

@@ -10,6 +10,7 @@ from yolofw.darknet.tracing import trace, trace_backbone
 from yolofw.darknet.weights import Stored, WeightsFile, count_floats, stored_tensors
 from yolofw.errors import UserError
 from yolofw.model.detector import Detector
+from yolofw.model.layer_graph import FullyConnected
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +61,8 @@ def _stored_layers(detector: Detector, file: WeightsFile) -> tuple[list[Stored],
     layers, per_class = [], []
     for step in (step for step in steps if step.op == "call_module"):
         name = str(step.target)
-        transposed = file.transposed and isinstance(detector.get_submodule(name), nn.Linear)
-        if stored := stored_tensors(detector, name, transposed=transposed):
+        connected = isinstance(detector.get_submodule(name), nn.Linear | FullyConnected)
+        if stored := stored_tensors(detector, name, transposed=connected and file.transposed):
             layers.append(stored)
             per_channel = count_floats([stored]) // spec.channels
             per_class.append(per_channel * channels_per_class if step in outputs else 0)

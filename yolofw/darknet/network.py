@@ -89,10 +89,13 @@ def _preprocessing(sections: list[Section]) -> Preprocessing:
 
 
 def _add_section(network: Network, section: Section, maps: list[int | None]) -> int | None:
+    image = network.shapes[0]
+    if section.name in ("connected", "local", "detection") and image.rows != image.columns:
+        section.refuse("this layer is implemented for square inputs only")
     sources = _sources(section, maps)
     shape = network.shapes[sources[0]]
     if section.name in OUTPUT_SECTIONS:
-        network.outputs.append(read_output(section, sources[0], shape, network.shapes[0]))
+        network.outputs.append(read_output(section, sources[0], shape, image))
         return None
     layer = _LAYER.validate_python(_fields(section, shape) | {"sources": sources})
     if section.name == "convolutional" and section.flag("flipped"):

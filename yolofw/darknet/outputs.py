@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yolofw.darknet.cfg import Section
 from yolofw.manifest import MAX_CLASSES, PartChoice
-from yolofw.model.layers import Shape
+from yolofw.model.layers import MAX_EXTENT, Shape
 
 logger = logging.getLogger(__name__)
 
@@ -58,8 +58,10 @@ def _grid(section: Section, source: int, shape: Shape, classes: int, count: int)
     section.require("sqrt", 1, default=0)
     section.require("softmax", 0)
     side = section.integer("side", 7)
+    if not 0 < side <= MAX_EXTENT:
+        section.refuse(f"'side' must be between 1 and {MAX_EXTENT}")
     needed = side**2 * (5 * count + classes)
-    if side < 1 or shape.size != needed:
+    if shape.size != needed:
         section.refuse(f"it needs {needed} inputs but gets {shape.size}. Check side, num, classes")
     return Output(section, source, classes, count, side=side)
 

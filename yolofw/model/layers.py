@@ -11,12 +11,14 @@ from pydantic import Field, NonNegativeInt
 from yolofw.manifest import Settings
 
 MAX_LAYERS = 2000
+MAX_EXTENT = 64
 
 DarknetActivation = Literal["leaky", "linear", "logistic", "mish", "relu", "swish", "tanh"]
 Channels = Annotated[int, Field(ge=1, le=2**20)]
-Extent = Annotated[int, Field(ge=1, le=64)]
-Padding = Annotated[int, Field(ge=0, le=64)]
-Sources = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1, max_length=64)]
+Extent = Annotated[int, Field(ge=1, le=MAX_EXTENT)]
+Padding = Annotated[int, Field(ge=0, le=MAX_EXTENT)]
+MapNumbers = Annotated[tuple[NonNegativeInt, ...], Field(max_length=64)]
+Sources = Annotated[MapNumbers, Field(min_length=1)]
 
 
 class Shape(NamedTuple):

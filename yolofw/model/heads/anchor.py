@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import torch
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 from torch import Tensor, nn
 
 from yolofw.model.coders import AnchorCoder
@@ -15,9 +15,8 @@ from yolofw.model.options import Count, Prior
 from yolofw.registry import heads
 from yolofw.structures import FeatureSpec, Task
 
-Anchors = Annotated[
-    tuple[tuple[PositiveFloat, PositiveFloat], ...], Field(min_length=1, max_length=256)
-]
+Side = Annotated[float, Field(ge=1e-3, le=1e6)]
+Anchors = Annotated[tuple[tuple[Side, Side], ...], Field(min_length=1, max_length=256)]
 ScaleXy = Annotated[float, Field(ge=1, le=4)]
 
 

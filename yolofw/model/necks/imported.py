@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from pydantic import NonNegativeInt
-
 from yolofw.model.contracts import require
 from yolofw.model.layer_graph import LayerGraph
-from yolofw.model.layers import Layers, Shape
+from yolofw.model.layers import Layers, MapNumbers, Shape
 from yolofw.registry import necks
 from yolofw.structures import FeatureSpec
 
@@ -17,7 +15,7 @@ def imported(
     *,
     shapes: tuple[Shape, ...] = (),
     layers: Layers = (),
-    outputs: tuple[NonNegativeInt, ...] = (),
+    outputs: MapNumbers = (),
 ) -> LayerGraph:
     """A Darknet cfg's later layers, as `import-darknet` lists them.
 
