@@ -113,7 +113,7 @@ def test_a_converter_must_know_its_own_format_and_no_other(sample, monkeypatch):
         (lambda self, x: self.scale * x / 0, "must be finite"),
         (lambda self, x: self.scale * x + x.mean(dim=0), "that image alone"),
         (lambda self, x: self.scale * x + self.unsaved, "state_dict"),
-        (lambda self, x: self.scale * x[..., :4], "keep its stride"),
+        (lambda self, x: self.scale * x[:, :, :, :1], "keep its stride"),
     ],
 )
 def test_a_broken_neck_is_caught(forward, rule):

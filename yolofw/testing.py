@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from yolofw.model.detector import Criterion, Detector
 from yolofw.registry import MODEL_REGISTRIES, converters
 from yolofw.structures import Task
 
-_TASK = Task.unnamed(num_classes=3, image_size=128)
+_TASK = Task.unnamed(num_classes=3, image_size=192)
 _WIDTH, _HEIGHT = 192, 128
 
 _NETWORK = {"backbone": {"name": "darknet_tiny", "width": 0.05}, "neck": {"name": "identity"}}
@@ -88,16 +89,12 @@ def _check_network(model: Architecture) -> None:
         return torch.cat([each.flatten(1) for each in detector.maps(images)], dim=1)
 
     detector = build_detector(model, _TASK).to(memory_format=torch.channels_last)
-    width = _TASK.image_size if detector.spec.fixed_grid else _WIDTH
-    images = torch.rand(2, 3, _HEIGHT, width).contiguous(memory_format=torch.channels_last)
+    images = torch.rand(2, 3, _HEIGHT, _WIDTH).contiguous(memory_format=torch.channels_last)
     predictions = detector(images)
+    strides = [level.stride for level in detector.spec.levels]
+    shapes = tuple((ceil(_HEIGHT / stride), ceil(_WIDTH / stride)) for stride in strides)
     _expect(
-        detector.spec.fixed_grid
-        or predictions.grid.shapes
-        == tuple(
-            (-(-_HEIGHT // level.stride), -(-width // level.stride))
-            for level in detector.spec.levels
-        ),
+        detector.spec.fixed_grid or predictions.grid.shapes == shapes,
         "Each map must keep its stride at any input size.",
     )
     total = predictions.boxes().sum() + predictions.scores().sum()

@@ -54,6 +54,13 @@ def test_images_get_the_networks_own_normalisation():
     assert_close(backbone(images), backbone.network(2 * images - 1)[2:])
 
 
+def test_a_network_of_fixed_input_size_takes_smaller_inputs_and_refuses_larger_ones():
+    backbone = backbones["timm"].build(TASK, network="test_vit.r160_in1k")
+    assert [each.shape[2:] for each in backbone(torch.rand(1, 3, 32, 64))] == [(2, 4)]
+    with pytest.raises(UserError, match="built for 64 px"):
+        backbone(torch.rand(1, 3, 96, 64))
+
+
 @pytest.mark.parametrize(("finest", "strides"), [(8, [8, 16, 32]), (4, [4, 8, 16, 32])])
 def test_levels_start_at_the_finest_stride(finest, strides):
     model = architecture(backbone=("timm", {"finest_stride": finest}), neck="pan")

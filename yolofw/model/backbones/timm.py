@@ -1,5 +1,8 @@
 """Any timm network that gives feature maps."""
 
+from typing import Any
+
+import torch.nn.functional as F
 from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
@@ -31,10 +34,15 @@ class Timm(nn.Module):
         if network != family and network not in (tagged := timm.list_pretrained(f"{family}.*")):
             raise UserError(f"timm has no weights called '{network}'. {suggest(network, tagged)}")
         self.name, self.pretrained = network, pretrained
+        fixed = getattr(timm.get_pretrained_cfg(network), "fixed_input_size", False)
+        self.side = task.image_size if fixed else None
         try:
-            self.network = timm.create_model(network, features_only=True)
-        except RuntimeError as error:
-            raise UserError(f"timm's '{network}' gives no feature maps: {error}") from None
+            self.network = self._create(pretrained=False)
+        except (RuntimeError, TypeError, AssertionError) as error:
+            raise UserError(
+                f"timm's '{network}' gives no feature maps at {task.image_size} px: {error}\n"
+                "Choose another model.backbone.network."
+            ) from None
         strides = self.network.feature_info.reduction()
         if finest_stride > strides[-1]:
             raise UserError(
@@ -51,9 +59,8 @@ class Timm(nn.Module):
         """Training calls this at a fresh start. Loading saved weights never does."""
         if not self.pretrained:
             return
-        timm = import_extra("timm", "timm")
         try:
-            source = timm.create_model(self.name, features_only=True, pretrained=True)
+            source = self._create(pretrained=True)
         except Exception as error:  # the hub's client has many, with no common base
             raise UserError(
                 f"Could not get the ImageNet weights of '{self.name}': {error}\n"
@@ -62,5 +69,25 @@ class Timm(nn.Module):
         self.network.load_state_dict(source.state_dict())
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        maps = self.network(self.normalise(images))
-        return [maps[i].permute(0, 3, 1, 2) if self.channels_last else maps[i] for i in self.taps]
+        rows, columns = images.shape[2:]
+        x = self.normalise(images)
+        if self.side:
+            if max(rows, columns) > self.side:
+                raise UserError(
+                    f"timm's '{self.name}' was built for {self.side} px and takes no larger input. "
+                    "Train without multi-scale, and predict at the trained size."
+                )
+            x = F.pad(x, (0, self.side - columns, 0, self.side - rows))
+        maps = self.network(x)
+        maps = [maps[i].permute(0, 3, 1, 2) if self.channels_last else maps[i] for i in self.taps]
+        if side := self.side:
+            maps = [
+                m[..., : m.shape[2] * rows // side, : m.shape[3] * columns // side] for m in maps
+            ]
+        return maps
+
+    def _create(self, *, pretrained: bool) -> Any:
+        # timm drops an argument that is None.
+        return import_extra("timm", "timm").create_model(
+            self.name, features_only=True, pretrained=pretrained, img_size=self.side
+        )
