@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -20,6 +21,7 @@ from yolofw.manifest import check_format
 
 RUN_FORMAT = 1
 MAX_CONFIG_BYTES = 4 * 2**20
+MAX_RECORD_BYTES = 64 * 2**20
 
 Status = Literal["running", "finished", "failed", "interrupted"]
 
@@ -75,17 +77,20 @@ class Run:
     def log_file(self) -> Path:
         return self.path / "train.log"
 
+    def split_list(self, name: str) -> Path:
+        """The file that names a split's images, one a line."""
+        return self.path / "splits" / f"{name}.txt"
+
     def exists(self) -> bool:
         return self.config_file.is_file()
 
     @property
     def config(self) -> dict[str, Any]:
         """The resolved config, as plain data: nothing in it is expanded or run."""
-        if self.config_file.stat().st_size > MAX_CONFIG_BYTES:
-            raise UserError(f"{self.config_file} is over {MAX_CONFIG_BYTES:,} bytes: not a config.")
+        text = _read(self.config_file, MAX_CONFIG_BYTES)
         try:
-            config = yaml.load(self.config_file.read_bytes(), _LoaderWithoutAliases)
-        except (yaml.YAMLError, RecursionError) as error:
+            config = yaml.load(text, _LoaderWithoutAliases)
+        except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError) as error:
             raise UserError(f"{self.config_file} is damaged: {error}") from None
         if not isinstance(config, dict):
             raise UserError(f"{self.config_file} is not a yolofw config.")
@@ -95,7 +100,7 @@ class Run:
     def result(self) -> Result:
         if not self.result_file.exists():  # killed between the first two files
             return Result(status="interrupted")
-        text = self.result_file.read_bytes()
+        text = _read(self.result_file, MAX_RECORD_BYTES)
         try:
             check_format(text, RUN_FORMAT, self.result_file)
             return Result.model_validate_json(text)
@@ -111,14 +116,17 @@ class Run:
         """A row an epoch. An epoch without validation has no scores."""
         if not self.history_file.exists():
             return []
+        text = _read(self.history_file, MAX_RECORD_BYTES)
         try:
-            rows = csv.DictReader(self.history_file.read_text("utf-8-sig").splitlines())
+            rows = csv.DictReader(text.decode("utf-8-sig").splitlines())
             return [{key: float(value) for key, value in row.items() if value} for row in rows]
         except (ValueError, TypeError, csv.Error) as error:
             raise UserError(f"{self.history_file} is damaged: {error}") from None
 
     def write_config(self, config: Mapping[str, Any]) -> None:
-        text = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+        text = yaml.dump(
+            dict(config), None, _DumperWithoutAliases, sort_keys=False, allow_unicode=True
+        )
         write_atomically(self.config_file, text)
 
     def write_result(self, result: Result) -> None:
@@ -131,15 +139,24 @@ class Run:
         writer.writerows(rows)
         write_atomically(self.history_file, text.getvalue())
 
+    def remove_partial_files(self) -> None:
+        """Clear away what a killed process was writing. Only the lock's holder may."""
+        for file in self.path.rglob(".*.partial"):
+            file.unlink()
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the folder against other processes. The lock dies with its holder."""
-        self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", blocking=False)
         try:
+            self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
             raise UserError(f"Another process is working in {self.path}. Wait for it.") from None
+        except OSError as error:
+            raise UserError(
+                f"Cannot write in {self.path}: {error.strerror}. Use a folder that can be written."
+            ) from None
         try:
             yield
         finally:
@@ -148,7 +165,8 @@ class Run:
 
 def new_folder(name: str) -> Path:
     """A folder under runs/ that no other process can have been given."""
-    stem = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{name}").absolute()
+    plain = re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[:80].rstrip(".")
+    stem = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{plain}").absolute()
     for attempt in itertools.count(1):
         folder = stem if attempt == 1 else stem.with_name(f"{stem.name}-{attempt}")
         with suppress(FileExistsError):
@@ -167,6 +185,20 @@ def find_runs(folder: Path) -> list[Run]:
         if not child.is_symlink()
         for run in find_runs(child)
     ]
+
+
+def _read(file: Path, limit: int) -> bytes:
+    # A file of /proc or /dev claims no size, so only as much is read as was claimed.
+    size = file.stat().st_size
+    if size > limit or not file.is_file():
+        raise UserError(f"{file} is not a plain file of at most {limit:,} bytes.")
+    with file.open("rb") as opened:
+        return opened.read(size)
+
+
+class _DumperWithoutAliases(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
 
 
 class _LoaderWithoutAliases(yaml.SafeLoader):

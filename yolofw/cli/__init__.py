@@ -6,14 +6,18 @@ so that `--help` is instant.
 
 import argparse
 import importlib
+import io
 import json
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stdout
 from typing import Any
 
 from yolofw import __version__
 from yolofw.errors import RunFailedError, UserError, suggest
+from yolofw.training import consent
+from yolofw.training.world import launched_world
 
 COMMANDS = {
     "train": "train one model, or with -m a sweep",
@@ -34,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     logger = logging.getLogger("yolofw")
     handler = logging.StreamHandler(sys.stderr)
+    level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
@@ -52,6 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
         logger.propagate = True
 
 
@@ -73,9 +79,18 @@ def _dispatch(arguments: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     module.add_arguments(parser)
+    if command == "resume":
+        purpose = "let the stored config download, or send to an online tracker"
+        parser.add_argument(consent.FLAG, action="store_true", help=purpose)
     # Flags may stand between overrides, which argparse allows only without subcommands.
     parse = parser.parse_args if command == "data" else parser.parse_intermixed_args
-    return module.run(parse(arguments)) or 0
+    args = parse(arguments)
+    with ExitStack() as stack:
+        if command == "resume" and not args.allow_network:
+            stack.enter_context(consent.network_withheld())
+        if command in ("train", "resume") and launched_world().rank > 0:
+            stack.enter_context(redirect_stdout(io.StringIO()))  # the first rank prints the same
+        return module.run(args) or 0
 
 
 def _overview() -> str:

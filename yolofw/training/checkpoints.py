@@ -1,37 +1,128 @@
-"""`last.ckpt`: replaced atomically, and read without running anything in it."""
+"""`last.ckpt`: a safetensors file, so reading it runs nothing and takes no more than it holds.
 
+Schedules, data order and chance follow from the epoch, so they need no place in it. Nor does it
+hold anything of Lightning's, or of the number of devices.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Self
 
 import torch
-from pytorch_lightning.plugins.io import CheckpointIO
+from pydantic import Field, ValidationError, model_validator
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
 
-from yolofw.errors import UserError
-from yolofw.files import atomic_file
+from yolofw.errors import UserError, explain
+from yolofw.files import write_atomically
+from yolofw.manifest import Manifest, Settings, check_format
+from yolofw.model.weights import outline_stored
 
 CHECKPOINT_FORMAT = 1
 
+_HEADER_KEY = "yolofw_checkpoint"
+_WAY_OUT = "Put back a good copy, or delete it to train again from the first epoch."
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+
+class Header(Settings):
+    format: int = CHECKPOINT_FORMAT
+    manifest: Manifest
+    history: list[dict[Annotated[str, Field(pattern="^[a-z]")], int | float | None]]
+    """A row for each finished epoch."""
+    data_fingerprint: dict[str, str]
+    scaler: dict[str, int | float]
+    """The state of float16's loss scaling, where that is in use."""
+
+    @model_validator(mode="after")
+    def _has_whole_rows(self) -> Self:
+        epochs = [row.get("epoch") for row in self.history if "map" in row]
+        if not epochs or epochs != list(range(1, len(self.history) + 1)):
+            raise ValueError("its history is not a row for each epoch")
+        return self
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    header: Header
+    tensors: dict[str, Tensor]
+    """Each under `weights/`, `average/` or `optimiser/`."""
+
+    def write(self) -> None:
+        stored = {
+            name: _as_stored(tensor).to("cpu", copy=True, memory_format=torch.contiguous_format)
+            for name, tensor in self.tensors.items()
+        }
+        write_atomically(self.path, save(stored, {_HEADER_KEY: self.header.model_dump_json()}))
+
+    def part(self, name: str) -> dict[str, Tensor]:
+        items = ((key.partition("/"), tensor) for key, tensor in self.tensors.items())
+        return {key: tensor for (part, _, key), tensor in items if part == name}
+
+    def check_fit(self, name: str, wanted: Mapping[str, Tensor]) -> None:
+        stored = self.part(name)
+        for key in sorted(wanted.keys() | stored.keys()):
+            if key not in wanted or key not in stored or wanted[key].shape != stored[key].shape:
+                raise UserError(
+                    f"{self.path} does not fit this run, first at '{name}/{key}'. It is damaged, "
+                    "or the config, a plugin or the kind of device has changed."
+                )
+
+    @torch.no_grad()
+    def restore_optimiser(self, optimiser: torch.optim.Optimizer, network: nn.Module) -> None:
+        """Fill a state that the optimiser laid out itself: fused kernels trust what they get."""
+        stepped = {key.rpartition("/")[0] for key in self.part("optimiser")}
+        for weight in network.parameters():
+            weight.grad = torch.zeros_like(weight) if weight.requires_grad else None
+        for group in optimiser.param_groups:
+            group["lr"] = 0.0
+        optimiser.step()
+        optimiser.zero_grad()
+        for name, weight in network.named_parameters():
+            if name not in stepped:  # it has never had a gradient
+                optimiser.state.pop(weight, None)
+
+        state = optimiser_state(optimiser, network)
+        self.check_fit("optimiser", state)
+        for key, tensor in self.part("optimiser").items():
+            state[key].copy_(tensor)
+
+
+def optimiser_state(optimiser: torch.optim.Optimizer, network: nn.Module) -> dict[str, Tensor]:
+    return {
+        f"{name}/{key}": tensor
+        for name, weight in network.named_parameters()
+        for key, tensor in optimiser.state.get(weight, {}).items()
+    }
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-        found = int(checkpoint["format"])
-    except Exception as error:  # a foreign or cut file can fail in any way
-        raise UserError(f"{path} is damaged, or is not a yolofw checkpoint.") from error
-    if found > CHECKPOINT_FORMAT:
-        raise UserError(f"{path} has the newer format version {found}. Upgrade yolofw.")
+        with safe_open(path, "pt") as file:
+            text = (file.metadata() or {}).get(_HEADER_KEY)
+            if text is None:
+                raise UserError(f"{path} holds tensors, but is not a checkpoint. {_WAY_OUT}")
+            check_format(text, CHECKPOINT_FORMAT, path)
+            header = Header.model_validate_json(text)
+            tensors = {name: _as_used(file.get_tensor(name)) for name in list(file.keys())}
+    except SafetensorError:
+        raise UserError(f"{path} is cut short, or is not a yolofw checkpoint. {_WAY_OUT}") from None
+    except ValidationError as error:
+        raise UserError(f"{path} is damaged. {_WAY_OUT}\n{explain(error)}") from None
+    checkpoint = Checkpoint(path, header, tensors)
+    # Shapes first: a manifest must not make us allocate more than its file holds.
+    outline = outline_stored(header.manifest, path, path.stat().st_size).state_dict()
+    for name in ("weights", "average"):
+        checkpoint.check_fit(name, outline)
     return checkpoint
 
 
-class AtomicCheckpoints(CheckpointIO):
-    """Lightning's own writes in place across file systems, and swallows a PermissionError."""
+def _as_stored(tensor: Tensor) -> Tensor:
+    """Channels last, as convolutions lie in memory, so that saving transposes nothing."""
+    return tensor.movedim(1, -1) if tensor.ndim == 4 else tensor
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, **_: Any) -> None:  # type: ignore[override]
-        with atomic_file(Path(path)) as file:
-            torch.save({"format": CHECKPOINT_FORMAT, **checkpoint}, file)
 
-    def load_checkpoint(self, path: Any, **_: Any) -> dict[str, Any]:  # type: ignore[override]
-        return read_checkpoint(Path(path))
-
-    def remove_checkpoint(self, path: Any) -> None:
-        Path(path).unlink(missing_ok=True)
+def _as_used(tensor: Tensor) -> Tensor:
+    return tensor.movedim(-1, 1) if tensor.ndim == 4 else tensor

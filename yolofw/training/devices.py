@@ -1,9 +1,12 @@
 """The `trainer` section of a config: where and in what precision training runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
+from yolofw.errors import UserError
 from yolofw.manifest import Settings
 
 if TYPE_CHECKING:
@@ -15,9 +18,12 @@ Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
 class TrainerOptions(Settings):
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
     devices: PositiveInt = 1
+    """How many of this machine's to use. Under torchrun or srun, each task takes one."""
+    sync_batch_norm: bool = True
+    """Take batch norm's statistics over all devices, as one device would."""
     precision: Literal["auto", 32, Precision] = "auto"
     """Auto: mixed precision where the hardware has instructions for it."""
-    threads: PositiveInt | None = None
+    threads: int | None = Field(None, ge=1, le=1024)
     """CPU threads of each process. Null: torch's choice."""
 
 
@@ -37,12 +43,27 @@ def choose_precision(options: TrainerOptions, device: "torch.device") -> Precisi
     return "16-mixed" if device.type == "cuda" else "32-true"
 
 
-def choose_device(options: TrainerOptions) -> "torch.device":
+def choose_device(options: TrainerOptions, local_rank: int = 0) -> "torch.device":
     import torch
-
-    from yolofw.errors import UserError
 
     found = torch.accelerator.current_accelerator(check_available=True)
     if options.accelerator == "gpu" and found is None:
         raise UserError("torch sees no GPU here. Set trainer.accelerator=auto or cpu.")
-    return torch.device("cpu") if found is None or options.accelerator == "cpu" else found
+    if found is None or options.accelerator == "cpu":
+        return torch.device("cpu")
+    # SLURM may show each task only its own GPU.
+    return torch.device(found.type, local_rank % torch.accelerator.device_count())
+
+
+@contextmanager
+def using_threads(options: TrainerOptions, sharers: int = 1) -> Iterator[None]:
+    """Set torch's threads for the block: as the config says, or a share of what there are."""
+    import torch
+
+    before = torch.get_num_threads()
+    wanted = options.threads or max(before // sharers, 1)
+    torch.set_num_threads(wanted)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -18,6 +18,7 @@ from yolofw.data.image_cache import ResizedImages
 from yolofw.data.opening import open_dataset
 from yolofw.errors import UserError
 from yolofw.training.config import Config
+from yolofw.training.world import World
 
 
 def open_training_data(config: Config) -> Dataset:
@@ -75,17 +76,18 @@ class Feed:
         self,
         current_epoch: Callable[[], int],
         device: torch.device,
-        rank: int = 0,
-        devices: int = 1,
+        world: World,
     ) -> DataLoader[Any]:
         workers = self.config.workers
         if workers is None:  # on a CPU, the step has better use for every core
-            workers = 0 if device.type == "cpu" else min((os.cpu_count() or 1) // devices, 8)
-        pieces = accumulation(self.config, devices)
+            workers = (
+                0 if device.type == "cpu" else min((os.cpu_count() or 1) // world.local_size, 8)
+            )
+        pieces = accumulation(self.config, world.size)
         return DataLoader(
             self.batches,  # type: ignore[arg-type]
             batch_size=None,
-            sampler=RankSampler(self.plan, current_epoch, rank, devices, pieces),
+            sampler=RankSampler(self.plan, current_epoch, world.rank, world.size, pieces),
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=device.type == "cuda",

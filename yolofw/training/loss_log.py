@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from yolofw.errors import RunFailedError
+from yolofw.training.distributed import gather
 
 _STEPS_BETWEEN_LOOKS = 32
 
@@ -36,13 +37,15 @@ class LossLog:
         if not waiting:
             return
         rows = torch.stack([values for values, _ in waiting]).cpu().numpy()
-        for row, (_, images) in zip(rows, waiting, strict=True):
-            if broken := [
-                name for name, x in zip(self._names, row, strict=True) if not np.isfinite(x)
-            ]:
-                files = "".join(f"\n  {file}" for file in self._files[sorted(set(images))])
-                raise RunFailedError(
-                    f"Training stopped: {', '.join(broken)} became infinite or NaN. "
-                    f"Lower optim.lr, or set trainer.precision=32. The batch was made from:{files}"
-                )
+        steps = np.flatnonzero(~np.isfinite(rows).all(axis=1))
+        own = [(step, rows[step], waiting[step][1]) for step in steps]
+        # A step later every rank has NaN, so all must blame the earliest batch of any of them.
+        if faults := [fault for of_rank in gather(own) for fault in of_rank]:
+            _, row, images = min(faults, key=lambda fault: fault[0])
+            broken = ", ".join(np.array(self._names)[~np.isfinite(row)])
+            files = "".join(f"\n  {file}" for file in self._files[sorted(set(images))])
+            raise RunFailedError(
+                f"Training stopped: {broken} became infinite or NaN. "
+                f"Lower optim.lr, or set trainer.precision=32. The batch was made from:{files}"
+            )
         self._rows.extend(rows)

@@ -1,7 +1,6 @@
 """Keeping the run folder, the terminal and any listeners up to date, epoch by epoch."""
 
 import io
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,8 +13,7 @@ from yolofw.model.weights import save_weights
 from yolofw.runs import Run
 from yolofw.terminal import progress_bar
 from yolofw.training.module import DetectionModule, Row
-
-logger = logging.getLogger(__name__)
+from yolofw.training.signals import raise_if_signalled
 
 Listener = Callable[[Row], None]
 """Called with each epoch's row, once that epoch is safely on disk."""
@@ -28,26 +26,31 @@ def best_epoch(history: Sequence[Row]) -> int:
 
 
 class Recorder(Callback):
-    def __init__(self, run: Run, module: DetectionModule, listeners: Sequence[Listener]) -> None:
-        self.run, self.module, self.listeners = run, module, listeners
+    def __init__(self, run: Run, module: DetectionModule, listener: Listener) -> None:
+        self.run, self.module, self.listener = run, module, listener
 
     def on_train_start(self, trainer: Trainer, _: Any) -> None:
         if trainer.is_global_zero and not self.module.history:
             feed = self.module.feed
             self._draw(feed.batches[next(feed.plan.requests(epoch=0))[0]])
 
+    def on_train_batch_end(self, *_: Any) -> None:
+        raise_if_signalled()
+
     def on_train_epoch_end(self, trainer: Trainer, _: Any) -> None:
-        module, run = self.module, self.run
-        row = module.close_epoch()
-        # The checkpoint commits the epoch: what a crash leaves before it is written again.
-        if trainer.is_global_zero and best_epoch(module.history) == row["epoch"]:
-            save_weights(run.weights, module.average.detector, module.manifest)
-        trainer.save_checkpoint(run.checkpoint, weights_only=False)
+        row = self.module.close_epoch()
         if trainer.is_global_zero:
-            run.write_history(module.history)
-            logger.info(_describe(row, module.config.epochs))
-            for listener in self.listeners:
-                listener(row)
+            self.module.checkpoint(self.run.checkpoint).write()  # this commits the epoch
+            self.publish()
+            self.listener(dict(row))
+
+    def publish(self) -> None:
+        """Write the files that follow from the checkpoint."""
+        module = self.module
+        if module.world.rank == 0:
+            if best_epoch(module.history) == len(module.history):
+                save_weights(self.run.weights, module.average.detector, module.manifest)
+            self.run.write_history(module.history)
 
     def _draw(self, batch: Batch) -> None:
         names = self.module.manifest.class_names
@@ -73,7 +76,7 @@ class ProgressDisplay(Callback):
             self.bar.start()
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        self.bar.update(self.task, completed=trainer.global_step)
+        self.bar.update(self.task, completed=self.module.step)
 
     def on_train_epoch_end(self, *_: Any) -> None:
         self.bar.stop()
@@ -82,7 +85,7 @@ class ProgressDisplay(Callback):
         self.bar.stop()
 
 
-def _describe(row: Row, epochs: int) -> str:
+def describe_epoch(row: Row, epochs: int) -> str:
     scores = "" if row["map"] is None else f"  AP {row['map']:.3f}  AP50 {row['map50']:.3f}"
     epoch = f"{row['epoch']:>{len(str(epochs))}}/{epochs}"
     return f"epoch {epoch}  {row['seconds']:5.1f} s  loss {row['loss']:8.3f}{scores}"
