@@ -1,14 +1,19 @@
 """From overrides to a config that is known to build."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from yolofw.errors import UserError, suggest
-from yolofw.experiments.overrides import PART_GROUPS, PATH_KEYS, Override
+from yolofw.experiments.overrides import PART_GROUPS, PATH_KEYS, Override, covers
+from yolofw.runs import Run
 from yolofw.structures import Task
 from yolofw.training.config import Config
+
+_NOT_INHERITED = ("run_dir", "logger")
+"""Someone else's run must not decide where our results are sent."""
 
 
 def compose(
@@ -24,16 +29,21 @@ def compose(
     """
     parsed = [Override.parse(text) for text in overrides]
     given = {override.key: override for override in parsed}
+    wholesale = sorted({"recipe", "experiment"} & given.keys())
+    if base is not None and wholesale:
+        raise UserError(f"--like and {wholesale[0]}=... each set the whole recipe. Give only one.")
     if base is None and "init" in given and "model" not in given:
-        base = _model_of(given["init"].path)
-    if base is not None and (replaced := sorted({"recipe", "experiment"} & given.keys())):
-        raise UserError(f"{replaced[0]}=... applies to a preset. Name one with model=..., too.")
+        base = _model_of(given["init"].absolute_path)
+        if base is not None and wholesale:
+            raise UserError(
+                f"{wholesale[0]}=... applies to a preset. Name one with model=..., too."
+            )
 
     # Stored values stay out of Hydra, which would expand a `${oc.env:...}` in them.
     inherited = {
         key: value
         for key, value in _flatten(base or {})
-        if key != "run_dir" and not any(_covers(typed, key) for typed in given)
+        if not any(covers(section, key) for section in (*_NOT_INHERITED, *given))
     }
     parts = [
         Override(group, str(inherited[key]))
@@ -41,6 +51,9 @@ def compose(
         if (key := f"{group.replace('/', '.')}.name") in inherited
     ]
     values = _compose_with_hydra([*parts, *parsed], user_conf)
+    lines = _sweep_lines(values.pop("sweep", []))
+    if lines and not any(all(Override.parse(o).key in given for o in line) for line in lines):
+        raise UserError(f"{given['experiment']} is a sweep. Run it with `yolofw train -m`.")
     for key, value in inherited.items():
         *sections, leaf = key.split(".")
         reduce(lambda node, name: node.setdefault(name, {}), sections, values)[leaf] = value
@@ -55,8 +68,31 @@ def compose(
     return config
 
 
-def _compose_with_hydra(overrides: list[Override], user_conf: Path | None) -> dict[str, Any]:
+def config_of(folder: Path | None) -> dict[str, Any] | None:
+    """The `base` that --like names."""
+    if folder is not None and not Run(folder).exists():
+        raise UserError(f"--like takes a run's folder, and there is no config.yaml in {folder}.")
+    return folder and Run(folder).config
+
+
+def experiment_sweep(name: str, user_conf: Path | None) -> list[list[str]]:
+    """The lines of overrides under an experiment's `sweep` key, each a grid of its own."""
+    values = _compose_with_hydra([Override("experiment", name)], user_conf, resolve=False)
+    return _sweep_lines(values.get("sweep", []))
+
+
+def _sweep_lines(lines: Any) -> list[list[str]]:
+    if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
+        raise UserError("An experiment's `sweep` is a list of lines, as in: - model=a,b seed=0,1")
+    return [shlex.split(line) for line in lines]
+
+
+def _compose_with_hydra(
+    overrides: list[Override], user_conf: Path | None, *, resolve: bool = True
+) -> dict[str, Any]:
     import hydra
+    import yaml
+    from hydra.core.override_parser.types import Quote, QuotedString
     from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
@@ -65,12 +101,15 @@ def _compose_with_hydra(overrides: list[Override], user_conf: Path | None) -> di
     arguments = []
     if user_conf is not None:
         store.check_user_conf(user_conf)
-        arguments.append(f"hydra.searchpath=['file://{user_conf.absolute()}']")
+        place = QuotedString(f"file://{user_conf.absolute()}", Quote.single)
+        arguments.append(f"hydra.searchpath=[{place.with_quotes()}]")
     for override in overrides:
         key, value = override
         if override.is_group:
             if value not in (known := store.choices(key, user_conf)):
-                raise UserError(f"There is no {key} '{value}'. {suggest(value, known)}")
+                several = "," in value or "(" in value
+                hint = "Several values make a sweep. Add -m." if several else suggest(value, known)
+                raise UserError(f"There is no {key} '{value}'. {hint}")
             arguments.append(str(override))
         elif key in PATH_KEYS:
             arguments.append(f"{key}={'null' if override.path is None else 'given'}")
@@ -82,9 +121,11 @@ def _compose_with_hydra(overrides: list[Override], user_conf: Path | None) -> di
     try:
         with hydra.initialize_config_dir(str(store.CONF), version_base="1.3"):
             composed = hydra.compose("train", arguments)
-        values: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+        values: Any = OmegaConf.to_container(composed, resolve=resolve, throw_on_missing=resolve)
     except (hydra.errors.HydraException, OmegaConfBaseException) as error:
         raise UserError(_plainly(error)) from None
+    except yaml.YAMLError as error:
+        raise UserError(f"A config file is not valid YAML: {error}") from None
     return values
 
 
@@ -110,7 +151,7 @@ def _model_of(init: str | None) -> dict[str, Any] | None:
     from yolofw.model.weights import read_weights
     from yolofw.training.start import own_weights
 
-    if (file := own_weights(init and str(Path(init).expanduser()))) is None:
+    if (file := own_weights(init)) is None:
         return None
     manifest = read_weights(file)[1]
     size = manifest.task.image_size
@@ -125,7 +166,3 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
-
-
-def _covers(typed: str, key: str) -> bool:
-    return f"{key}.".startswith(f"{typed.replace('/', '.')}.")

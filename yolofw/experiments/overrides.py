@@ -43,12 +43,27 @@ class Override(NamedTuple):
             raise UserError(f"{self.key} is empty. Give it a path.")
         return None if self.value == "null" else self.value[1:-1] if quoted else self.value
 
+    @property
+    def absolute_path(self) -> str | None:
+        return self.path and str(Path(self.path).expanduser().absolute())
+
     def __str__(self) -> str:
         return f"{self.key}={self.value}"
 
 
+def covers(section: str, key: str) -> bool:
+    """Whether `key` is `section` or lies below it, by dots or by slashes."""
+    return f"{key}.".replace("/", ".").startswith(f"{section}.".replace("/", "."))
+
+
 def _check_key(override: Override) -> None:
     key, value = override
+    if covers("hydra", key):
+        raise UserError(f"yolofw has no '{key}'. {_instead_of_hydra(key, value)}")
+    if covers("launcher", key):
+        raise UserError(f"{key} says how a sweep's jobs are run. Add -m.")
+    if covers("tune", key):
+        raise UserError(f"{key} is a setting of `yolofw tune`.")
     if (group := key.replace(".", "/")) in PART_GROUPS:
         raise UserError(f"A part is chosen with a slash: {group}={value}.")
     if "/" in key and (dotted := key.replace("/", ".")).count(".") > 1:
@@ -66,6 +81,19 @@ def _check_key(override: Override) -> None:
     alike = [each for each in known if each.replace("/", ".").endswith(f".{key}")]
     hint = f"Did you mean '{alike[0]}'?" if alike else suggest(key, known)
     raise UserError(f"There is no key '{key}'. {hint}")
+
+
+def _instead_of_hydra(key: str, value: str) -> str:
+    option = key.rpartition(".")[2]
+    if key == "hydra/launcher" and "slurm" in value:
+        return "Write launcher=slurm."
+    if key == "hydra/launcher" or option in ("n_jobs", "array_parallelism"):
+        return "To run several jobs at once, write launcher.jobs=N."
+    if covers("hydra.launcher", key):
+        return f"Write launcher=slurm launcher.{option}={value}."
+    if covers("hydra.sweeper", key):
+        return "To search with Optuna, use `yolofw tune`."
+    return "To choose the folder, write run_dir=DIR."
 
 
 def _leaves(section: type[BaseModel], prefix: str = "") -> Iterator[str]:
