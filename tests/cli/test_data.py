@@ -48,10 +48,9 @@ def test_check_shortens_long_lists_of_notes(cli, pets):
 def test_check_counts_what_a_model_cannot_represent(cli, pets):
     # YOLOv1 has one object a cell, and these three share a centre.
     write(pets, {"labels/train/a.txt": "".join(f"0 0.5 0.5 0.{n} 0.{n}\n" for n in (2, 4, 6))})
-    code, output, _ = cli(
-        "data", "check", pets, "--model", "yolov1_tiny", "--image-size", 448, "--json"
-    )
-    assert (code, json.loads(output)["coverage"]["unmatched"]) == (0, 2)
+    code, output, _ = cli("data", "check", pets, "--model", "yolov1_tiny", "--json")
+    coverage = json.loads(output)["coverage"]
+    assert (code, coverage["image_size"], coverage["unmatched"]) == (0, 448, 2)
 
 
 def test_convert_writes_a_new_folder_only(cli, pets, tmp_path):

@@ -110,3 +110,13 @@ def test_an_unreadable_image_is_named_with_the_cause(tmp_path, content, cause):
         read_image(path)
     with pytest.raises(UserError, match=cause):
         measure(content, path)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("at_least", [None, (50, 30), (20, 10), (1, 1)])
+def test_the_fast_way_to_read_a_jpeg_gives_pillows_pixels(tmp_path, mode, at_least):
+    noise = np.random.default_rng(0).integers(256, size=(75, 101, 3), dtype=np.uint8)
+    Image.fromarray(noise).convert(mode).save(path := tmp_path / "a.jpg")
+    with Image.open(path) as image:
+        image.draft(None, at_least)
+        assert np.array_equal(read_image(path, at_least), np.asarray(image.convert("RGB")))

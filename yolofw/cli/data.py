@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     check = _add_tool(tools, "check", _check, "my_dataset --model yolov3 --html check.html")
     check.add_argument("--html", type=Path, metavar="FILE", help="also write plots and a gallery")
     check.add_argument("--model", help="count the objects that this preset cannot represent")
-    check.add_argument("--image-size", type=int, metavar="N", help="that model's input size")
+    check.add_argument("--image-size", type=int, metavar="N", help="default: that preset's own")
 
     convert = _add_tool(tools, "convert", _convert, "my_dataset my_dataset_coco --to coco")
     convert.add_argument("out", type=Path, metavar="OUT", help="a new folder")
@@ -110,7 +110,8 @@ def _coverage(arguments: argparse.Namespace, dataset: "Dataset") -> dict[str, An
     if "train" not in dataset.splits:
         raise UserError("--model counts objects of the train split, and this dataset has none.")
     size = [] if arguments.image_size is None else [f"image_size={arguments.image_size}"]
-    config = compose([f"model={arguments.model}", *size])
+    # With no dataset named, the defaults would be the demo's.
+    config = compose([f"model={arguments.model}", f"data.path={arguments.path}", *size])
     unmatched = unmatched_objects(config, dataset)
     return {"model": arguments.model, "image_size": config.image_size, "unmatched": unmatched}
 

@@ -14,7 +14,7 @@ from yolofw import __version__
 from yolofw.files import atomic_file
 
 CACHE_VARIABLE = "YOLOFW_CACHE"
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 
 logger = logging.getLogger(__name__)
 

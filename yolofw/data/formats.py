@@ -56,4 +56,5 @@ def read_labels(source: Source, name: str) -> Reading:
 def _restore(record: dict, values: np.ndarray) -> Reading:
     record["images"] = list(map(ListedImage._make, record["images"]))
     record["problems"] = list(map(Problem._make, record["problems"]))
-    return Reading(**record | {"values": array("d", values.tobytes())})
+    record["values"] = array("d", values.tobytes())
+    return Reading(**record)

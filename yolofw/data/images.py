@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from yolofw.errors import UserError
 
@@ -49,13 +49,10 @@ def read_image(path: str | os.PathLike[str], at_least: tuple[int, int] | None = 
     with _blaming(path):
         content = image_bytes(path)
         image = open_image(content)
-        if at_least and image.format in ("JPEG", "MPO"):
-            width, height = (max(1, int(side)) for side in at_least)
-            image.draft(
-                None, (height, width) if orientation(image) in _SIDEWAYS else (width, height)
-            )
+        if image.format in ("JPEG", "MPO"):
+            return _read_jpeg(content, image, at_least)
         if image.mode == "RGB" and any(";16" in str(tile.args) for tile in image.tile):
-            image = _deep_colour(content, image)
+            return from_pil(_deep_colour(content, image))
         return from_pil(image)
 
 
@@ -98,12 +95,33 @@ def image_bytes(path: str | os.PathLike[str]) -> bytes:
         return file.readall()
 
 
-def open_image(content: bytes) -> Image.Image:
+def open_image(content: bytes) -> ImageFile.ImageFile:
     """An image of which only the header has been read."""
     image = Image.open(io.BytesIO(content), formats=_DECODERS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
     return image
+
+
+def _read_jpeg(content: bytes, image: Image.Image, at_least: tuple[int, int] | None) -> np.ndarray:
+    """OpenCV gives the same pixels as Pillow, straight into an array, in a third of the time."""
+    import cv2
+
+    full_side, turn = max(image.size), orientation(image)
+    if at_least:
+        width, height = (max(1, int(side)) for side in at_least)
+        image.draft(None, (height, width) if turn in _SIDEWAYS else (width, height))
+    if image.mode in ("RGB", "L") and turn not in _UPRIGHT:
+        reductions = {
+            2: cv2.IMREAD_REDUCED_GRAYSCALE_2,  # these flags hold the scale alone
+            4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+            8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+        }
+        reduction = reductions.get(round(full_side / max(image.size)), 0)
+        flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | reduction
+        if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is not None:
+            return pixels
+    return from_pil(image)  # which also says what is wrong with a damaged file
 
 
 def _deep_colour(content: bytes, image: Image.Image) -> Image.Image:

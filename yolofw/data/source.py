@@ -58,6 +58,7 @@ class Source:
         self._listings: dict[str, Listing | None] = {}
         self._walks: dict[str, list[str]] = {}
         self._read: dict[str, int] = {}
+        self._peeked: dict[str, int] = {}
 
     def files(self, *suffixes: str, under: str | None = None) -> list[str]:
         """The dataset's files with these suffixes, in any case. If a file was named, only that."""
@@ -113,20 +114,20 @@ class Source:
 
     def head(self, file: str) -> str:
         """The start of a file, as well as it can be read: enough to tell its format by."""
-        try:
-            with Path(file).open("rb") as stream:
-                start = stream.read(1 << 16)
-        except OSError:
-            return ""
+        start = _start(file)
+        self._peeked[file] = xxhash.xxh3_64_intdigest(start)
         return start.decode(json.detect_encoding(start), "replace")
 
     def trace(self) -> dict[str, dict[str, int]]:
         """A hash of each listing and each file's content that was given out so far."""
-        return {"folders": {f: self._listed(f) for f in self._listings}, "files": self._read}
+        folders = {folder: self._listed(folder) for folder in self._listings}
+        return {"folders": folders, "heads": self._peeked, "files": self._read}
 
     def matches(self, trace: dict[str, dict[str, int]]) -> bool:
         """Whether all that an earlier `trace` covers is still the same, byte for byte."""
         if any(self._listed(folder) != digest for folder, digest in trace["folders"].items()):
+            return False
+        if any(xxhash.xxh3_64_intdigest(_start(f)) != head for f, head in trace["heads"].items()):
             return False
         try:
             for file, digest in trace["files"].items():
@@ -171,6 +172,14 @@ def decode(content: bytes, encoding: str | None = None) -> str:
     except (UnicodeError, LookupError):
         raise LabelError(f"it is not {encoding or 'UTF-8'} text. Save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+
+
+def _start(file: str) -> bytes:
+    try:
+        with Path(file).open("rb") as stream:
+            return stream.read(1 << 16)
+    except OSError:
+        return b""
 
 
 def _encloses(folder: Path, others: tuple[Path, ...]) -> bool:

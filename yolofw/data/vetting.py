@@ -125,7 +125,7 @@ def _vet_boxes(
     boxes = rows["box"] * (limits if reading.in_fractions else 1)
     sound = np.ones(len(boxes), bool)
 
-    def report(kind: str, found: np.ndarray, wording: str, fatal: bool = False) -> None:
+    def report(kind: str, found: np.ndarray | np.bool, wording: str, fatal: bool = False) -> None:
         for row in np.flatnonzero(found & sound):
             corners = ", ".join(f"{corner:.6g}" for corner in boxes[row])
             box = f"the box ({corners}) in a {limits[row, 0]}x{limits[row, 1]} image"

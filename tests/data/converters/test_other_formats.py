@@ -1,4 +1,5 @@
 import base64
+import sys
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,11 @@ def csv_plugin(monkeypatch):
     monkeypatch.setattr(converters, "_parts", dict(converters._parts))
     plugin = Path(__file__).parents[3] / "plugins" / "csv_labels.py"
     monkeypatch.setenv(PLUGIN_PATH_VARIABLE, str(plugin))
+    loaded = set(sys.modules)
+    yield
+    for name in set(sys.modules) - loaded:
+        if name.startswith("yolofw_plugin_"):
+            del sys.modules[name]  # so that it registers again for a later test
 
 
 def test_the_example_plugin_adds_a_format(tmp_path, csv_plugin):

@@ -32,7 +32,7 @@ class Description:
 
 def description_files(source: Source) -> list[str]:
     """The `data.yaml` and `.data` files that lie highest in the dataset."""
-    key = re.compile(r"""(?m)(^|[{,])\s*["']?(names|nc|classes|train)["']?\s*[:=]""")
+    key = re.compile(r"""(?m)(^|[{,])[ \t]*["']?(names|nc|classes|train)["']?[ \t]*[:=]""")
     files = source.files(".yaml", ".yml", ".data")
     files = [file for file in files if file == source.entry or key.search(source.head(file))]
     top = min((file.count("/") for file in files), default=0)
