@@ -16,7 +16,7 @@ from yolofw.cli import print_json
 from yolofw.errors import UserError
 
 if TYPE_CHECKING:
-    from yolofw.inference.export import Exported
+    from yolofw.inference.verification import Exported
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    exported = _export(arguments)
+    if arguments.json:
+        print_json(asdict(exported) | {"files": [str(file) for file in exported.files]})
+    else:
+        _print_report(exported)
+
+
+def _export(arguments: argparse.Namespace) -> "Exported":
     from yolofw.inference.exported import SUFFIXES
     from yolofw.inference.loading import weights_file
     from yolofw.inference.sizing import resized
@@ -47,12 +55,11 @@ def run(arguments: argparse.Namespace) -> None:
         manifest = resized(detector, manifest, *arguments.size)
 
     if arguments.format == "darknet":
-        from yolofw.darknet.export import export_darknet
+        from yolofw.inference.darknet_export import export_checked
 
         if arguments.opset or arguments.dynamic_batch or arguments.raw or arguments.int8:
             raise UserError("Darknet files take no --opset, --dynamic-batch, --raw or --int8.")
-        files = [str(file) for file in export_darknet(detector, manifest, arguments.out)]
-        return print_json({"files": files}) if arguments.json else print("Wrote", ", ".join(files))
+        return export_checked(detector, manifest, arguments.out)
 
     from yolofw.data.opening import open_dataset
     from yolofw.inference.evaluation import data_options
@@ -60,7 +67,7 @@ def run(arguments: argparse.Namespace) -> None:
     from yolofw.inference.int8 import Calibration
 
     dataset = arguments.int8 and open_dataset(data_options(weights, arguments.int8))
-    exported = export(
+    return export(
         detector,
         manifest,
         arguments.format,
@@ -70,15 +77,13 @@ def run(arguments: argparse.Namespace) -> None:
         raw=arguments.raw,
         calibration=dataset and Calibration(dataset, manifest, arguments.max_ap_loss),
     )
-    if arguments.json:
-        return print_json(asdict(exported) | {"files": [str(file) for file in exported.files]})
-    return _print_report(exported)
 
 
 def _print_report(exported: "Exported") -> None:
     from yolofw.terminal import print_table
 
-    print("Operators:", ", ".join(f"{name} ({n})" for name, n in exported.operators.items()))
+    if exported.operators:
+        print("Operators:", ", ".join(f"{name} ({n})" for name, n in exported.operators.items()))
     print(
         f"Checked against the source model: in float, scores differ by {exported.gaps.scores:.1g} "
         f"at most, and boxes by {exported.gaps.boxes:.1g} of the image."

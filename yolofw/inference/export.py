@@ -3,7 +3,7 @@
 import json
 import logging
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +13,15 @@ from yolofw.inference.decoding import describe_decoding
 from yolofw.inference.exported import SUFFIXES, Decoding, ExportInfo, refusing
 from yolofw.inference.formats import FORMATS
 from yolofw.inference.graphs import DEFAULT_OPSET, Graphs, trace
-from yolofw.inference.int8 import Calibration, Trial
+from yolofw.inference.int8 import Calibration
 from yolofw.inference.loading import load
 from yolofw.inference.predictor import Predictor
 from yolofw.inference.torch_runtime import TorchRuntime
-from yolofw.inference.verification import Gaps, check_same
+from yolofw.inference.verification import Exported, check_same
 from yolofw.manifest import Architecture, Manifest, PartChoice
 from yolofw.model.detector import Detector
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Exported:
-    files: list[Path]
-    operators: dict[str, int]
-    gaps: Gaps
-    """How far the float graph is from the source model."""
-    float32: Trial | None = None
-    int8: Trial | None = None
 
 
 def export(

@@ -77,5 +77,4 @@ def refusing(what: str) -> Iterator[None]:
     except (UserError, OSError):
         raise
     except Exception as error:
-        lines = [line for line in str(error).splitlines() if line.strip()]
-        raise UserError(f"{what}: {lines[-1].strip() if lines else repr(error):.400}") from error
+        raise UserError(f"{what}: {' '.join(str(error).split())[-300:]}") from error

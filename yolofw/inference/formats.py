@@ -59,6 +59,7 @@ class Onnx:
                 path,
                 Reader(),
                 per_channel=True,
+                reduce_range=True,  # with all 8 bits, sums overflow on x86 without VNNI
                 activation_type=quantization.QuantType.QUInt8,
                 nodes_to_exclude=_last_layers(network),
             )

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import Tensor, nn
@@ -87,15 +88,14 @@ class _Module(nn.Module):
         return self.function(*inputs)
 
 
-class _UnflattenByReshape(TorchFunctionMode):
-    """The older exporter has no `unflatten` before opset 13, and loses its shape after."""
+class _PlainReshapes(TorchFunctionMode):
+    """The older exporter has no `unflatten` before opset 13, and loses track of shapes in both."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in (Tensor.unflatten, torch.unflatten) and not kwargs:
-            x, axis, sizes = args
-            axis %= x.ndim
-            return x.reshape(*x.shape[:axis], *sizes, *x.shape[axis + 1 :])
-        return func(*args, **kwargs or {})
+        result = func(*args, **kwargs or {})
+        if func in (Tensor.flatten, Tensor.unflatten):
+            return args[0].reshape(-1, *map(int, result.shape[1:]))
+        return result
 
 
 def _to_onnx(
@@ -123,7 +123,8 @@ def _to_onnx(
             else:
                 file: Any = io.BytesIO()
                 axes = {name: {0: "batch"} for name in (*inputs, *outputs) if dynamic_batch}
-                with _UnflattenByReshape():
+                # Its log cannot be turned off, and prints the whole graph after an error.
+                with _PlainReshapes(), mock.patch.object(torch._C, "_jit_onnx_log", create=True):
                     torch.onnx.export(
                         module, examples, file, dynamo=False, dynamic_axes=axes, **common
                     )

@@ -1,7 +1,6 @@
 """The data behind an INT8 export: images to calibrate on, and a split to measure the cost on."""
 
 import logging
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from yolofw.errors import RunFailedError, UserError
 from yolofw.inference.classes import match_classes
 from yolofw.inference.evaluation import detect_split
 from yolofw.inference.predictor import Predictor
-from yolofw.inference.verification import latency_ms
+from yolofw.inference.verification import Trial, latency_ms
 from yolofw.manifest import Manifest
 from yolofw.metrics.scores import score
 
@@ -20,13 +19,6 @@ logger = logging.getLogger(__name__)
 
 CALIBRATION_IMAGES = 200
 MAX_AP_LOSS = 0.05
-
-
-@dataclass(frozen=True)
-class Trial:
-    map: float
-    map50: float
-    latency_ms: float
 
 
 class Calibration:

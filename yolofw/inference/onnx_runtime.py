@@ -55,7 +55,5 @@ def _session(model: str | bytes, device: str, threads: int) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # errors only
-    # Without VNNI, x86 adds pairs of 8-bit products in 16 bits, and they overflow.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     provider = providers[kind], {"device_id": index} if index else {}
     return ort.InferenceSession(model, options, providers=[provider])

@@ -29,8 +29,8 @@ class OpenVinoRuntime:
         if not (weights := path.with_suffix(".bin")).is_file():
             raise UserError(f"{path} needs its weights, {weights.name}, in the same folder.")
         settings: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY"}
-        if not half:
-            settings["EXECUTION_MODE_HINT"] = "ACCURACY"
+        if not half and not device.startswith("NPU"):  # an NPU has no float32
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
         if device == "CPU":
             # Pinned, several processes would all crowd onto the same first cores.
             settings |= {"INFERENCE_NUM_THREADS": thread_count(), "ENABLE_CPU_PINNING": False}

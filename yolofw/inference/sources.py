@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -100,8 +100,12 @@ def _open(source: Source) -> cv2.VideoCapture:
         if not capture.isOpened():
             raise UserError(f"Cannot open camera {source.location}. Is it plugged in, and free?")
         return capture
-    # Absolute, so that FFmpeg cannot take the start of a name for a protocol.
-    return cv2.VideoCapture(str(Path(source.location).absolute()), cv2.CAP_FFMPEG)
+    return cv2.VideoCapture(ffmpeg_path(Path(source.location)), cv2.CAP_FFMPEG)
+
+
+def ffmpeg_path(path: Path) -> Any:
+    """Absolute, or a name's start could pass for a protocol; bytes, or a bad one crashes OpenCV."""
+    return os.fsencode(path.absolute())
 
 
 def _files(argument: str, skip: Path | None) -> list[tuple[Path, Path]]:
@@ -119,17 +123,12 @@ def _files(argument: str, skip: Path | None) -> list[tuple[Path, Path]]:
         found = (file for match in sorted(matches) for file in _walk(base / match))
     else:
         raise UserError(f"There is no file or folder at {argument}.")
-    if skip and base.resolve().is_relative_to(skip):
-        skip = None  # these are inputs in the output folder, not results among the inputs
-    files = [
-        (file, file.relative_to(base))
-        for file in found
-        if file.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
-        and not (skip and file.parent.resolve().is_relative_to(skip))
-    ]
+    files = [file for file in found if file.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES]
     if not files:
         raise UserError(f"Found no images and no videos in {argument}.")
-    return files
+    # If all lie in the output folder, they are inputs there and not results among the inputs.
+    others = [file for file in files if not (skip and file.parent.resolve().is_relative_to(skip))]
+    return [(file, file.relative_to(base)) for file in others or files]
 
 
 def _walk(path: Path) -> Iterator[Path]:

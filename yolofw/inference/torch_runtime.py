@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from yolofw.errors import UserError
+from yolofw.inference.onednn import accelerate
 from yolofw.model.detector import Detector, as_input
 
 
@@ -16,7 +17,9 @@ class TorchRuntime:
     def __init__(self, detector: Detector, half: bool = False) -> None:
         self.detector = detector.fused().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = next(detector.parameters()).device
-        self.half = half
+        self.half = bool(half)
+        if self.device.type == "cpu" and not half:
+            accelerate(self.detector)
 
     @torch.inference_mode()
     def __call__(self, canvases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import statistics
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -22,6 +23,25 @@ class Gaps:
 
     boxes: float
     scores: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    map: float
+    map50: float
+    latency_ms: float
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What an export wrote, and what its checks found."""
+
+    files: list[Path]
+    operators: dict[str, int]
+    gaps: Gaps
+    """How far the float graph is from the source model."""
+    float32: Trial | None = None
+    int8: Trial | None = None
 
 
 def check_same(source: Predictor, export: Predictor) -> Gaps:

@@ -12,7 +12,7 @@ import numpy as np
 
 from yolofw.errors import UserError
 from yolofw.files import atomic_file
-from yolofw.inference.sources import Frame, Source
+from yolofw.inference.sources import Frame, Source, ffmpeg_path
 from yolofw.manifest import Manifest
 from yolofw.metrics.coco_results import coco_results
 from yolofw.ops.boxes import to_centred
@@ -120,7 +120,7 @@ def drawn(out: Path) -> Iterator[Write]:
 
 def _start_video(path: Path, fps: float, size: tuple[int, int]) -> cv2.VideoWriter:
     codec = cv2.VideoWriter.fourcc(*"mp4v")  # OpenCV's wheels have no H.264 encoder
-    video = cv2.VideoWriter(str(path.absolute()), cv2.CAP_FFMPEG, codec, fps, size)
+    video = cv2.VideoWriter(ffmpeg_path(path), cv2.CAP_FFMPEG, codec, fps, size)
     if not video.isOpened():
         raise UserError(f"Cannot write {path}, a video of {size[0]}×{size[1]} pixels.")
     return video
