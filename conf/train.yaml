@@ -10,6 +10,7 @@ defaults:
   - logger: null
   - experiment: null
 
+fit: ${oc.select:model.fit,letterbox}
 # The first value is for the generated pictures, and the second for a dataset.
 image_size: ${demo_or:160,${model.image_size}}
 epochs: ${demo_or:15,100}

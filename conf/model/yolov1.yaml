@@ -8,3 +8,4 @@ defaults:
   - _self_
 preset: yolov1
 image_size: 448
+fit: stretch # the grid has no cells to spare for padding

@@ -2,7 +2,7 @@
 defaults:
   - backbone: c2f_s
   - neck: c2f_pan_s
-  - head: decoupled
+  - head: yolov8
   - assigner: task_aligned
   - loss: yolov8
   - _self_

@@ -12,9 +12,11 @@ average:
   ramp_steps: 20
 augment:
   mosaic: 1.0
+  partners: 8
   calm: 0.2
   scale: [0.7, 1.3]
   translate: 0.1
   flip: 0.5
   brightness: 0.2
+  start_scale: 0.5
   rectangular: true

@@ -12,8 +12,11 @@ Depth = Annotated[float, Field(gt=0, le=8)]
 """Multiplies the repeats."""
 Activation = Literal["leaky", "mish", "hardswish", "silu", "relu"]
 
-Prior = Literal["density", "constant", "none"]
-"""Where output biases start: at a few objects an image (v5, v8), at 1% (YOLOX), or at zero."""
+Prior = Literal["compact", "density", "constant", "none"]
+"""Where output biases start: at a few objects an image (v5, v8), at 1% (YOLOX), or at zero.
+
+`compact` is `density`, with boxes that start a few cells wide where they would start wider.
+"""
 
 BoxTerm = Literal["original", Overlap]
 """The version's own box term, or one minus an overlap."""

@@ -72,7 +72,7 @@ def _sets(choice: str, key: str) -> bool:
 def _follows_from(key: str) -> list[str]:
     """Patterns of the keys that are set by making this choice; none if it is a plain option."""
     if key == "model.preset":
-        return ["model.*"]
+        return ["model.*", "fit"]
     if key == "recipe.name":
         return list(_SET_BY_RECIPE)
     return [key.removesuffix("name") + "*"] if key.endswith(".name") else []

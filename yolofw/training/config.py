@@ -29,6 +29,8 @@ class ModelOptions(Architecture):
     """The preset that these parts started from."""
     image_size: ImageSide
     """The size that the preset was published at, and the default of the top-level key."""
+    fit: Fit = "letterbox"
+    """Likewise the default of the top-level key."""
 
 
 class RecipeOptions(Settings):
@@ -36,7 +38,7 @@ class RecipeOptions(Settings):
 
     name: str = "modern"
     anchors: tuple[tuple[tuple[float, float], ...], ...] | None = None
-    prior: str = "density"
+    prior: str = "compact"
     batch_norm: bool = True
     """Add batch norm to YOLOv1, which had none."""
     batch_norm_momentum: float = Field(0.1, gt=0, le=1)
@@ -92,7 +94,7 @@ class Config(Settings):
     model: ModelOptions
     data: DataOptions = DataOptions()
     image_size: ImageSide
-    fit: Fit = "letterbox"
+    fit: Fit
     epochs: PositiveInt
     batch_size: int = Field(8, ge=1, le=65_536)
     """Images in one update of the weights, over all devices."""

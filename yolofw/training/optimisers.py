@@ -14,6 +14,7 @@ _USUAL_DECAY = {"muon": 0.05, "adamw": 0.05, "sgd": 5e-4}
 _MUON_LIMIT_ON_CPU = 256
 _MUON_LIMIT_ON_GPU = 2048
 _ORDINARY_FAN_IN = 128
+_WIDE_LAYERS_SHARE = 0.4  # of Muon's rate, which is too high for AdamW on layers too wide for Muon
 
 
 def build_optimiser(
@@ -40,6 +41,8 @@ def build_optimiser(
                 settings["rate_share"] = min(_ORDINARY_FAN_IN / weight[0].numel(), 1)
             elif options.name == "muon" and _suits_muon(module, weight, options.muon_limit):
                 settings["muon_momentum"] = options.momentum
+            elif options.name == "muon" and weight[0].numel() > _ORDINARY_FAN_IN:
+                settings["rate_share"] = _WIDE_LAYERS_SHARE
         groups[tuple(settings.items())].append(weight)
 
     listed: list[dict[str, Any]] = [dict(key, params=weights) for key, weights in groups.items()]

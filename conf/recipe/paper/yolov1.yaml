@@ -1,7 +1,6 @@
 # @package _global_
 defaults: [_darknet, _self_]
 epochs: 135
-fit: stretch
 recipe: { batch_norm: false }
 optim: { lr: 0.01 }
 schedule: { warmup_steps: 600, warmup_from: 0.1, warmup_power: 1.0, drops: [0.556, 0.778] }

@@ -39,7 +39,7 @@ class AnchorHead(nn.Module):
         scale_xy: ScaleXy | Annotated[tuple[ScaleXy, ...], Field(min_length=1)] = 1.0,
         size: Literal["exp", "square"] = "exp",
         classes: Literal["sigmoid", "softmax"] = "sigmoid",
-        prior: Prior = "density",
+        prior: Prior = "compact",
     ) -> None:
         super().__init__()
         if anchors is None:

@@ -36,7 +36,7 @@ class DecoupledHead(nn.Module):
         width: Width = 1.0,
         depth: Depth = 1.0,
         activation: Activation = "silu",
-        prior: Prior = "density",
+        prior: Prior = "compact",
     ) -> None:
         super().__init__()
         self.spec = spec = HeadSpec(
@@ -58,11 +58,16 @@ class DecoupledHead(nn.Module):
             class_width = max(finest, min(task.num_classes, 100))
         box_width, class_width = (max(8, round(each * width)) for each in (box_width, class_width))
 
+        box_prior = [0.0] * spec.coder.channels
+        if coder == "distance" and prior == "compact":
+            # Even bins make a box 15 cells wide, which overlaps no small object enough to learn.
+            box_prior = [-0.5 * distance for distance in range(bins)] * 4
+
         self.stems, self.boxes, self.classes = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for source in inputs:
             present, each_class = prior_logits(prior, source.stride, task.num_classes, objectness)
             channels = class_width if stem else source.channels
-            box_biases = [0.0] * spec.coder.channels + [present] * objectness
+            box_biases = box_prior + [present] * objectness
             self.stems.append(conv(source.channels, channels) if stem else nn.Identity())
             self.boxes.append(branch(channels, box_width, box_biases))
             self.classes.append(branch(channels, class_width, [each_class] * task.num_classes))

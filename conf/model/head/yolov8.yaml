@@ -1,0 +1,2 @@
+defaults: [decoupled, _self_]
+prior: ${recipe.prior}
