@@ -11,12 +11,11 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 from yolofw import __version__
 from yolofw.errors import RunFailedError, UserError, suggest
-from yolofw.training import consent
 from yolofw.training.world import launched_world
 
 COMMANDS = {
@@ -79,17 +78,11 @@ def _dispatch(arguments: list[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     module.add_arguments(parser)
-    if command == "resume":
-        purpose = "let the stored config download, or send to an online tracker"
-        parser.add_argument(consent.FLAG, action="store_true", help=purpose)
     # Flags may stand between overrides, which argparse allows only without subcommands.
     parse = parser.parse_args if command == "data" else parser.parse_intermixed_args
     args = parse(arguments)
-    with ExitStack() as stack:
-        if command == "resume" and not args.allow_network:
-            stack.enter_context(consent.network_withheld())
-        if command in ("train", "resume") and launched_world().rank > 0:
-            stack.enter_context(redirect_stdout(io.StringIO()))  # the first rank prints the same
+    is_echo = command in ("train", "resume") and launched_world().rank > 0  # the first rank prints
+    with redirect_stdout(io.StringIO()) if is_echo else nullcontext():
         return module.run(args) or 0
 
 
