@@ -90,7 +90,7 @@ class Run:
         text = _read(self.config_file, MAX_CONFIG_BYTES)
         try:
             config = yaml.load(text, _LoaderWithoutAliases)
-        except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError) as error:
+        except (yaml.YAMLError, RecursionError, ValueError, ArithmeticError, LookupError) as error:
             raise UserError(f"{self.config_file} is damaged: {error}") from None
         if not isinstance(config, dict):
             raise UserError(f"{self.config_file} is not a yolofw config.")
@@ -207,4 +207,9 @@ class _LoaderWithoutAliases(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("it holds a YAML alias")
-        return super().compose_node(parent, index)
+        node: Any = super().compose_node(parent, index)
+        if node.tag.endswith(":int") and len(node.value) > 100:  # 1:2:3:... takes quadratic time
+            raise yaml.YAMLError("it holds an endless number")
+        if node.tag.rpartition(":")[2] not in ("map", "seq", "str", "int", "float", "bool", "null"):
+            raise yaml.YAMLError(f"it holds a {node.tag}, which is not plain data")
+        return node

@@ -16,7 +16,7 @@ from typing import Any
 
 from yolofw import __version__
 from yolofw.errors import RunFailedError, UserError, suggest
-from yolofw.training.world import launched_world
+from yolofw.training.world import World, launched_world
 
 COMMANDS = {
     "train": "train one model, or with -m a sweep",
@@ -81,8 +81,13 @@ def _dispatch(arguments: list[str]) -> int:
     # Flags may stand between overrides, which argparse allows only without subcommands.
     parse = parser.parse_args if command == "data" else parser.parse_intermixed_args
     args = parse(arguments)
-    is_echo = command in ("train", "resume") and launched_world().rank > 0  # the first rank prints
-    with redirect_stdout(io.StringIO()) if is_echo else nullcontext():
+    world = launched_world() if command in ("train", "tune", "resume") else World()
+    if world.size > 1 and (command == "tune" or getattr(args, "multirun", False)):
+        raise UserError(
+            f"This is one of {world.size} tasks that were started together, and each would run the "
+            "whole of it. Start it once, without torchrun or srun, and set trainer.devices."
+        )
+    with redirect_stdout(io.StringIO()) if world.rank else nullcontext():  # the first rank prints
         return module.run(args) or 0
 
 

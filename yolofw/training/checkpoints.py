@@ -4,6 +4,7 @@ Schedules, data order and chance follow from the epoch, so they need no place in
 hold anything of Lightning's, or of the number of devices.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +13,28 @@ from typing import Annotated, Self
 import torch
 from pydantic import Field, ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 
 from yolofw.errors import UserError, explain
-from yolofw.files import write_atomically
+from yolofw.files import atomic_file
 from yolofw.manifest import Manifest, Settings, check_format
 from yolofw.model.weights import outline_stored
 
 CHECKPOINT_FORMAT = 1
 
 _HEADER_KEY = "yolofw_checkpoint"
+_TYPES = {
+    torch.float64: "F64",
+    torch.float32: "F32",
+    torch.float16: "F16",
+    torch.bfloat16: "BF16",
+    torch.int64: "I64",
+    torch.int32: "I32",
+    torch.int16: "I16",
+    torch.int8: "I8",
+    torch.uint8: "U8",
+    torch.bool: "BOOL",
+}
 _WAY_OUT = "Put back a good copy, or delete it to train again from the first epoch."
 
 
@@ -51,11 +63,26 @@ class Checkpoint:
     """Each under `weights/`, `average/` or `optimiser/`."""
 
     def write(self) -> None:
-        stored = {
-            name: _as_stored(tensor).to("cpu", copy=True, memory_format=torch.contiguous_format)
-            for name, tensor in self.tensors.items()
-        }
-        write_atomically(self.path, save(stored, {_HEADER_KEY: self.header.model_dump_json()}))
+        """Straight from the tensors' memory: the library's `save` would copy it all first."""
+        index: dict[str, object] = {"__metadata__": {_HEADER_KEY: self.header.model_dump_json()}}
+        tensors, end = [], 0
+        # The widest numbers first, so that all are aligned.
+        for name, tensor in sorted(self.tensors.items(), key=lambda item: -item[1].itemsize):
+            tensors.append(stored := _as_stored(tensor))
+            span = end, end + stored.nbytes
+            index[name] = {
+                "dtype": _TYPES[stored.dtype],
+                "shape": stored.shape,
+                "data_offsets": span,
+            }
+            end = span[1]
+        text = json.dumps(index).encode()
+        text += b" " * (-len(text) % 8)
+        with atomic_file(self.path) as file:
+            file.write(len(text).to_bytes(8, "little") + text)
+            for tensor in tensors:
+                dense = tensor.cpu().contiguous()
+                file.write(dense.as_strided([dense.numel()], [1]).view(torch.uint8).numpy().data)
 
     def part(self, name: str) -> dict[str, Tensor]:
         items = ((key.partition("/"), tensor) for key, tensor in self.tensors.items())

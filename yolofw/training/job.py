@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import torch
+
 from yolofw.errors import RunFailedError, UserError
 from yolofw.runs import Result, Run, new_folder
 from yolofw.training import admission, consent, provenance
@@ -46,7 +48,7 @@ def resume(run: Run, listeners: Sequence[Listener] = ()) -> Run:
 
 def _take_part(config: Config, resumed: Run | None, listeners: Sequence[Listener]) -> Run:
     world = launched_world()
-    with raising_signals():
+    with raising_signals(), torch.random.fork_rng(devices=[]):
         if world.size == 1:
             admission.check_devices(config)
             with using_threads(config.trainer, sharers=config.trainer.devices):

@@ -87,7 +87,7 @@ class DetectionModule(LightningModule):
             total = torch.stack([each.abs().sum() for each in weights]).sum()
             terms["weight_l1"] = self.config.optim.l1 * total
 
-        left_out = (targets.valid & ~matches.valid.any(dim=-1)).sum()
+        left_out = (targets.valid & ~matches.matched).sum()
         logged = {f"loss_{name}": term for name, term in terms.items()}
         self.losses.add(
             logged | {"unmatched": left_out / targets.valid.sum().clamp(min=1)}, batch.indices

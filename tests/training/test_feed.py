@@ -1,0 +1,44 @@
+import multiprocessing
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from yolofw.data.dataset import Dataset
+from yolofw.errors import UserError
+from yolofw.experiments.compose import compose
+from yolofw.structures import Objects, Split
+from yolofw.training.feed import Feed, accumulation
+from yolofw.training.world import World
+
+
+@pytest.mark.parametrize(
+    ("batch", "micro", "devices", "pieces"),
+    [(64, "null", 4, 1), (64, 8, 4, 2), (64, 7, 1, 16), (7, 2, 1, 7), (8, 100, 2, 1)],
+)
+def test_a_share_is_cut_into_the_fewest_equal_pieces_that_fit(quick, batch, micro, devices, pieces):
+    config = compose([*quick, f"batch_size={batch}", f"micro_batch_size={micro}"])
+    assert accumulation(config, devices) == pieces
+
+
+def test_a_batch_that_devices_cannot_share_is_refused(quick):
+    with pytest.raises(UserError, match="Set batch_size=12"):
+        accumulation(compose([*quick, "batch_size=10"]), 4)
+
+
+def test_workers_do_not_grow_as_they_touch_a_hundred_thousand_labels(quick, shapes):
+    objects = Objects.of(np.tile([10, 10, 30, 30], (100, 1)), np.zeros(100))
+    files = [shapes / "images/train/train_0000.jpg"] * 1000
+    split = Split.of(files, [(64, 48)] * 1000, [objects] * 1000)
+    dataset = Dataset("yolo", ("thing",), None, {"train": split, "val": split})
+    feed = Feed(compose([*quick, "workers=2", "augment.mosaic=0", "cache=false"]), dataset, 32)
+    others, private = set(multiprocessing.active_children()), []
+    for step, _ in enumerate(feed.loader(lambda: 0, torch.device("cpu"), World()), 1):
+        if step in (25, 250):
+            workers = [
+                psutil.Process(w.pid) for w in set(multiprocessing.active_children()) - others
+            ]
+            private.append([worker.memory_full_info().uss / 2**20 for worker in workers])
+    assert np.shape(private) == (2, 2)
+    assert sum(private[1]) - sum(private[0]) < 8
