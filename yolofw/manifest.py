@@ -75,7 +75,7 @@ def check_format(text: str | bytes, newest: int, source: object) -> None:
 class Manifest(Settings):
     """What rebuilds a model and its preprocessing. Weights files and exports carry one."""
 
-    format: int = Field(WEIGHTS_FORMAT, ge=1)
+    format: int = Field(default=WEIGHTS_FORMAT, ge=1)
     class_names: tuple[str, ...] = Field(min_length=1, max_length=MAX_CLASSES)
     category_ids: tuple[Annotated[int, Field(ge=-(2**63), lt=2**63)], ...] | None = None
     """The dataset's own id of each class, for COCO results."""

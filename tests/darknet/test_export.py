@@ -45,7 +45,7 @@ def test_an_export_gives_our_outputs_when_read_back_and_in_its_own_program(name,
     again, read_back = import_darknet(cfg, weights, names)
     assert difference(our_rows(again, image), ours) < 1e-3
     assert read_back.class_names == manifest.class_names
-    assert read_back.preprocessing.fit == manifest.preprocessing.fit or "v1" in name
+    assert read_back.preprocessing.fit == manifest.preprocessing.fit
     assert read_back.model.loss.name == manifest.model.loss.name
     assert difference(ours, peer_rows(reader, cfg, weights, image)) < 1e-3
 
@@ -91,6 +91,12 @@ def test_what_darknet_cannot_hold_is_refused_by_name(name, overrides, message, t
     with pytest.raises(UserError, match=message):
         export_darknet(*preset(name, 3, 128, *overrides), tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stretched_input_is_recorded_with_a_warning(tmp_path, caplog):
+    model = import_darknet(*write_pair(tmp_path, networks.ONE_LAYER), fit="stretch")
+    assert import_darknet(*export_darknet(*model, tmp_path))[1].preprocessing.fit == "stretch"
+    assert "the original has no stretched input" in caplog.text
 
 
 def test_files_are_named_after_out_and_never_overwritten(tmp_path):

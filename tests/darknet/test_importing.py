@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -119,6 +120,14 @@ def test_an_import_is_stored_and_trained_on_other_classes(name, tmp_path):
     terms, _ = build_criterion(stored.model, detector.spec)(predictions, targets, Progress.at(0, 0))
     sum(terms.values()).backward()
     assert all(each.grad.isfinite().all() and each.grad.any() for each in detector.parameters())
+
+
+def test_an_import_that_an_earlier_release_stored_still_opens():
+    """The file is `networks.REGION` with random weights, and the means are Darknet's for it."""
+    detector, _ = load_weights(Path(__file__).with_name("imported_format_1.safetensors"))
+    ramp = np.linspace(0, 1, 3 * 64 * 32, dtype=np.float32).reshape(3, 64, 32)
+    means = [0.5106, 0.51384, 1.9159, 0.52696, 0.34798, 0.16204]
+    assert our_rows(detector, ramp).mean(axis=0) == pytest.approx(means, abs=1e-4)
 
 
 def test_connected_layers_say_that_they_fix_the_image_size(tmp_path):

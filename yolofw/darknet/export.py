@@ -39,7 +39,10 @@ def export_darknet(detector: Detector, manifest: Manifest, out: Path) -> list[Pa
         refuse("a grid head with predictor=conv or on several maps")
     size = manifest.preprocessing
     network = Network(size, [Shape(3, size.height, size.width)])
-    maps = translate(detector, steps, network)
+    try:
+        maps = translate(detector, steps, network)
+    except ValueError as error:
+        refuse(f"this network at {size.width}×{size.height}: {error}")
     detections = {
         maps[output]: _detection(detector, manifest, level, network.shapes[maps[output]])
         for level, output in enumerate(outputs)
@@ -110,7 +113,7 @@ def _sections(network: Network, detections: dict[int, _Section]) -> Iterator[_Se
         if layer.kind == "square":  # a connected layer follows, and reads any shape
             places += sources
             continue
-        sections = [(layer.kind, _keys(layer, sources, network.shapes[number]))]
+        sections: list[_Section] = [(layer.kind, _keys(layer, sources, network.shapes[number]))]
         if layer.kind != "route" and sources[0] != count - 1:
             sections.insert(0, ("route", {"layers": sources[0]}))
         if -1 in (sources if sections[0][0] == "route" else sources[1:]):
@@ -142,14 +145,16 @@ def _keys(layer: Layer, sources: list[int], shape: Shape) -> dict[str, Any]:
 
 
 def _note_dialect(sections: list[_Section]) -> None:
-    """The original Darknet runs these without an error, and gives wrong boxes."""
-    later = set()
+    """Warn of what the original Darknet would take without an error, and get wrong."""
+    later: set[str] = set()
+    if not sections[0][1]["letter_box"] and sections[-1][0] != "detection":
+        later.add("stretched input")
     for name, keys in sections:
-        later |= {keys.get("activation"), *keys} & {"mish", "swish", "scale_x_y"}
+        later |= {keys.get("activation", ""), *keys} & {"mish", "swish", "scale_x_y"}
         later |= {"grouped routes"} if name == "route" and "groups" in keys else set()
         later |= {"shortcuts of several layers"} if len(keys.get("from", ())) > 1 else set()
     if later:
         logger.warning(
             "This cfg needs AlexeyAB's Darknet or OpenCV 4: the original has no %s.",
-            ", ".join(sorted(map(str, later))),
+            ", ".join(sorted(later)),
         )

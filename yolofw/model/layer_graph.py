@@ -80,7 +80,7 @@ def _module(layer: Layer, source: Shape, result: Shape) -> nn.Module:
         case layers.Maxpool():
             sides = (layer.padding // 2, layer.padding - layer.padding // 2) * 2
             pool = nn.MaxPool2d(layer.size, layer.stride)
-            return nn.Sequential(nn.ConstantPad2d(sides, -math.inf), pool)  # type: ignore[arg-type]
+            return nn.Sequential(nn.ConstantPad2d(sides, -math.inf), pool)
         case layers.Upsample():
             return _Upsample(layer)
         case layers.Route():
