@@ -40,13 +40,13 @@ def prepare(arguments: argparse.Namespace, folder: Path) -> None:
     (folder / "images").mkdir(parents=True, exist_ok=True)
     (folder / "config").mkdir(exist_ok=True)
     shutil.copyfile(arguments.peer_weights, folder / "model.pt")
-    splits = open_dataset(DataOptions(path=str(arguments.data))).splits
+    splits = open_dataset(DataOptions.model_validate({"path": str(arguments.data)})).splits
     for file in splits["train"].files[:100]:
         shutil.copyfile(file, folder / "images" / Path(file).name)
     frames = [cv2.resize(read_image(file), FRAME_SIZE) for file in splits["val"].files[:FRAMES]]
     np.save(folder / "frames.npy", frames)
     for path, name in EXPORTS.items():
-        options = ["--format", path.split()[0], "--out", folder / name]
+        options = ["--format", path.split()[0], "--out", str(folder / name)]
         options += ["--int8", arguments.data] * path.endswith("int8")
         command = [sys.executable, "-m", "yolofw", "export", arguments.weights, *options]
         subprocess.run(command, check=True, capture_output=True)

@@ -66,7 +66,10 @@ def _export(arguments: argparse.Namespace) -> "Exported":
     from yolofw.inference.export import DEFAULT_OPSET, export
     from yolofw.inference.int8 import Calibration
 
-    dataset = arguments.int8 and open_dataset(data_options(weights, arguments.int8))
+    calibration = None
+    if arguments.int8:
+        dataset = open_dataset(data_options(weights, arguments.int8))
+        calibration = Calibration(dataset, manifest, arguments.max_ap_loss)
     return export(
         detector,
         manifest,
@@ -75,7 +78,7 @@ def _export(arguments: argparse.Namespace) -> "Exported":
         opset=DEFAULT_OPSET if arguments.opset is None else arguments.opset,
         dynamic_batch=arguments.dynamic_batch,
         raw=arguments.raw,
-        calibration=dataset and Calibration(dataset, manifest, arguments.max_ap_loss),
+        calibration=calibration,
     )
 
 

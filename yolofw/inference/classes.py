@@ -36,7 +36,7 @@ def match_classes(
     for spelling in (str, _plain):  # exact names first, so that `Cat` and `cat` may both exist
         taken = set(labels.tolist())
         free = {spelling(name): label for label, name in enumerate(dataset) if label not in taken}
-        for index in np.flatnonzero(labels == ABSENT):
+        for index in np.flatnonzero(labels == ABSENT).tolist():
             labels[index] = free.pop(spelling(model[index]), ABSENT)
 
     if unknown := [dataset[label] for label in np.setdiff1d(split.objects.labels, labels)]:

@@ -34,7 +34,7 @@ def data_options(weights: Path, data: Path, **given: Any) -> DataOptions:
         own |= {"format": None, "images": None}  # these describe the run's folder, not this one
     given = {key: value for key, value in given.items() if value is not None}
     try:
-        options = DataOptions(**own | given | {"path": str(data)})
+        options = DataOptions.model_validate(own | given | {"path": str(data)})
     except ValidationError as error:
         raise UserError(explain(error, "data")) from None
     if kept := options.model_dump(exclude_defaults=True, exclude={"path", *given}):

@@ -44,7 +44,7 @@ class Calibration:
     def compare(self, exact: Predictor, quantised: Predictor) -> tuple[Trial, Trial]:
         """Score and time both, and fail if quantising has cost too much."""
         before, after = self._try(exact), self._try(quantised)
-        if before.map - after.map > self._max_ap_loss:
+        if not before.map - after.map <= self._max_ap_loss:
             raise RunFailedError(
                 f"INT8 lowers AP from {before.map:.3f} to {after.map:.3f}, by more than "
                 f"{self._max_ap_loss}, so it was not kept. To accept that, raise --max-ap-loss."

@@ -21,7 +21,7 @@ def accelerate(fused: nn.Module) -> None:
     for block in fused.modules():
         plain = type(block) is Conv and type(block.conv) is nn.Conv2d
         if plain and isinstance(block.norm, nn.Identity):
-            block.forward = _PackedConv(block.conv, block.activation)  # type: ignore[arg-type, method-assign]
+            block.forward = _PackedConv(block.conv, block.activation)  # type: ignore[arg-type]
 
 
 class _PackedConv:

@@ -13,6 +13,7 @@ from yolofw.data.preprocess import from_canvas, to_canvas
 from yolofw.errors import UserError
 from yolofw.inference.streams import batched
 from yolofw.manifest import Manifest
+from yolofw.ops import boxes as box_ops
 from yolofw.ops import nms
 from yolofw.structures import Detections
 
@@ -52,7 +53,7 @@ class Predictor:
         return self.manifest.class_names
 
     @overload
-    def __call__(
+    def __call__(  # type: ignore[overload-overlap]
         self, images: Picture, *, score: float = ..., iou: float = ..., max_detections: int = ...
     ) -> Detections: ...
 
@@ -108,7 +109,7 @@ class Predictor:
                 limit=thresholds.max_detections,
             )
             boxes = from_canvas(boxes, preprocessing, size)
-            visible = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)  # not wholly in the padding
+            visible = box_ops.area(boxes) > 0  # not wholly in the padding
             found.append(Detections(boxes, scores, labels, self.class_names)[visible])
         return found
 

@@ -10,7 +10,9 @@ from yolofw.model.detector import Detector
 def resized(detector: Detector, manifest: Manifest, width: int, height: int) -> Manifest:
     """The manifest with this input size. A camera's own shape wastes no work on padding."""
     try:
-        size = Preprocessing(**dict(manifest.preprocessing, width=width, height=height))
+        size = Preprocessing.model_validate(
+            dict(manifest.preprocessing, width=width, height=height)
+        )
     except ValidationError as error:
         raise UserError(explain(error)) from None
     if detector.spec.fixed_grid and size != manifest.preprocessing:

@@ -15,7 +15,7 @@ class TorchRuntime:
     """
 
     def __init__(self, detector: Detector, half: bool = False) -> None:
-        self.detector = detector.fused().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.detector = detector.fused().to(memory_format=torch.channels_last)
         self.device = next(detector.parameters()).device
         self.half = bool(half)
         if self.device.type == "cpu" and not half:
