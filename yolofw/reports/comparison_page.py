@@ -3,7 +3,6 @@
 import base64
 from dataclasses import dataclass
 
-import jinja2
 import numpy as np
 
 from yolofw import __version__
@@ -14,8 +13,8 @@ from yolofw.reports.comparison import Comparison, Group
 from yolofw.reports.effects import effects_of
 from yolofw.reports.held_out import DRAWN_SCORE, read_held_out, read_sample, to_jpeg
 from yolofw.reports.naming import differing_keys
+from yolofw.reports.pages import render
 from yolofw.reports.scores import SHARES_TITLE, TIDE_TITLE
-from yolofw.terminal import cell
 
 PICTURE_ROWS = 4
 
@@ -41,15 +40,8 @@ def to_html(comparison: Comparison) -> str:
         ),
     }
     objects = held_out.split.objects
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("yolofw.reports"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"cell": cell, "with_margin": tables.with_margin}
-    return environment.get_template("comparison.html").render(
+    return render(
+        "comparison.html",
         comparison=comparison,
         groups=groups,
         detailed=detailed,

@@ -1,13 +1,11 @@
 """A dataset's check as one HTML page that needs no other file, no script and no network."""
 
-import base64
 import io
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
@@ -22,6 +20,7 @@ from yolofw.drawing import class_colour
 from yolofw.files import write_atomically
 from yolofw.ops.boxes import to_centred, to_xywh
 from yolofw.reports.charts import COLOURS, to_svg
+from yolofw.reports.pages import render
 from yolofw.structures import Split
 
 PICTURES_PER_SPLIT = 12
@@ -46,16 +45,8 @@ def write_data_page(
     by_kind: dict[tuple[str, bool], list[Problem]] = defaultdict(list)
     for problem in findings.problems:
         by_kind[problem.kind, problem.fatal].append(problem)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("yolofw.reports"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    environment.filters["thousands"] = "{:,}".format
-    page = environment.get_template("data.html").render(
+    page = render(
+        "data.html",
         title=Path(title).absolute().name,
         dataset=dataset,
         counts=findings.counts(),
