@@ -38,7 +38,8 @@ def report_sweep(sweep: "Sweep") -> None:
             [number, shlex.join(job.overrides), result.status, *scores, round(result.seconds)]
         )
         if result.status != "finished":
-            unfinished.append(f"  {job.folder}: {result.error or 'interrupted'}")
+            cause = (result.error or "interrupted").splitlines()[0]
+            unfinished.append(f"  {job.folder}: {cause}")
     rows += [[None, varied, "skipped", None, None, None] for varied in sweep.plan.skipped]
     print_table(["job", "overrides", "status", "val AP", "val AP50", "seconds"], rows)
     if len(unfinished) < len(sweep.runs):

@@ -51,6 +51,8 @@ def compose(
         if (key := f"{group.replace('/', '.')}.name") in inherited
     ]
     values = _compose_with_hydra([*parts, *parsed], user_conf)
+    if "experiment" in values:
+        raise UserError(f"The file of {given['experiment']} must begin: # @package _global_")
     lines = _sweep_lines(values.pop("sweep", []))
     if lines and not any(all(Override.parse(o).key in given for o in line) for line in lines):
         raise UserError(f"{given['experiment']} is a sweep. Run it with `yolofw train -m`.")

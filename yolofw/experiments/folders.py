@@ -9,6 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from yolofw.errors import UserError, explain
+from yolofw.files import write_atomically
 from yolofw.manifest import check_format
 from yolofw.runs import Run, new_folder
 from yolofw.training import consent
@@ -59,6 +60,10 @@ def create_job(folder: Path, config: Config) -> Run:
     folder.mkdir(exist_ok=True)
     (run := Run(folder)).write_config(config.model_dump(mode="json"))
     return run
+
+
+def write_plan(file: Path, plan: BaseModel) -> None:
+    write_atomically(file, plan.model_dump_json(indent=2) + "\n")
 
 
 def read_plan(file: Path, kind: type[Plan]) -> Plan:

@@ -8,8 +8,8 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import wait
 from types import ModuleType
@@ -26,18 +26,9 @@ Row = Mapping[str, Any]
 _FORKS = sys.platform == "linux"  # macOS's system libraries are not safe to fork
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")
 _PRELOADED = [worker.__name__, "yolofw.training.job"]
-_STOPPED = {128 + signal.SIGINT, 128 + signal.SIGTERM, -signal.SIGINT, -signal.SIGTERM}
+_STOPPING = signal.SIGINT, signal.SIGTERM
+_STOPPED = {code for number in _STOPPING for code in (-number, 128 + number)}
 _GRACE_SECONDS = 60
-
-
-def warm_up() -> None:
-    """Start the warm process, which then imports while the caller does something else."""
-    if _FORKS:
-        _CONTEXT.set_forkserver_preload(_PRELOADED)
-        # It would otherwise look for modules in the working directory, and not where we do.
-        search_path = os.pathsep.join(filter(None, sys.path))
-        with patch.dict(os.environ, PYTHONSAFEPATH="1", PYTHONPATH=search_path):
-            forkserver.ensure_running()
 
 
 def run_jobs(
@@ -50,7 +41,6 @@ def run_jobs(
 
     `on_epoch` says whether the job is to go on. An exception here stops the jobs, too.
     """
-    warm_up()
     waiting = iter(runs)
     jobs: dict[int, _Job] = {}
     try:
@@ -88,14 +78,19 @@ def record_failure(run: Run, error: str) -> None:
         run.write_result(result.model_copy(update={"error": error}))
 
 
-@contextmanager
-def exit_on_sigterm() -> Iterator[None]:
-    """By default SIGTERM ends Python on the spot, with no word of how to go on."""
-    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def _warm_up() -> None:
+    _CONTEXT.set_forkserver_preload(_PRELOADED)
+    # It would otherwise look for modules in the working directory, and not where we do.
+    search_path = os.pathsep.join(filter(None, sys.path))
+    # It ends when we do. If a signal to us all ended it sooner, the jobs would seem to have died.
+    ignored = *_STOPPING, signal.SIGUSR2  # SLURM's warning of the time limit
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in ignored}
     try:
-        yield
+        with patch.dict(os.environ, PYTHONSAFEPATH="1", PYTHONPATH=search_path):
+            forkserver.ensure_running()
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 class _Job:
@@ -105,6 +100,8 @@ class _Job:
         if at_once > 1 and (visible := _visible_gpus()):
             own = gpus_for(slot, Config.parse(run.config).trainer.devices, visible)
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(own)
+        if _FORKS:
+            _warm_up()
         self.pipe, far_end = _CONTEXT.Pipe()
         self.process = _CONTEXT.Process(
             target=worker.work, args=(run, environment, at_once, far_end)
@@ -135,7 +132,7 @@ class _Job:
         code = self.process.exitcode
         self.process.close()
         self.pipe.close()
-        if code != 0 and code not in _STOPPED:
+        if code not in (0, *_STOPPED):
             record_failure(self.run, self.error or _describe_exit(code))
 
 

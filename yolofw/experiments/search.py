@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import BaseModel
+from sqlalchemy import URL
 
 from yolofw.errors import IncompatiblePartsError, UserError
 from yolofw.experiments import processes
@@ -24,14 +24,15 @@ from yolofw.experiments.folders import (
     create_job,
     read_plan,
     resume_command,
+    write_plan,
 )
 from yolofw.experiments.jobs import check_inputs, check_resumable
 from yolofw.experiments.options import LauncherOptions, TuneOptions, take_section
 from yolofw.experiments.overrides import Override
 from yolofw.experiments.space import Space, spelt
-from yolofw.files import write_atomically
 from yolofw.runs import Run
 from yolofw.training.config import Config
+from yolofw.training.signals import raising_signals
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +73,6 @@ class Search:
         tune, launcher, overrides = _take_settings(TuneOptions(), LauncherOptions(), overrides)
         typed = {each.key: each for each in map(Override.parse, overrides)}
         run_dir = typed.pop("run_dir", Override("run_dir", "null")).absolute_path
-        processes.warm_up()
         plan = SearchPlan(
             tune=tune,
             launcher=launcher,
@@ -83,7 +83,7 @@ class Search:
         check_inputs(_extreme_configs(plan))
         folder = claim_folder(run_dir, "search")
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / SEARCH_FILE, plan.model_dump_json(indent=2))
+        write_plan(folder / SEARCH_FILE, plan)
         return cls(folder, plan)
 
     @classmethod
@@ -114,8 +114,8 @@ class Search:
 
     def finish(self) -> None:
         """Go on with the trials that were cut short, and then ask for new ones."""
-        with Run(self.path).locked(), processes.exit_on_sigterm():
-            write_atomically(self.path / SEARCH_FILE, self.plan.model_dump_json(indent=2))
+        with Run(self.path).locked(), raising_signals():
+            write_plan(self.path / SEARCH_FILE, self.plan)
             trials = self.study.trials
             total = max(self.plan.tune.trials, len(trials))
             done = sum(trial.state.is_finished() for trial in trials)
@@ -128,7 +128,8 @@ class Search:
     @cached_property
     def _storage(self) -> optuna.storages.RDBStorage:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        return optuna.storages.RDBStorage(f"sqlite:///{quote(str(self.path / 'study.db'))}")
+        address = URL.create("sqlite", database=str(self.path / "study.db"))
+        return optuna.storages.RDBStorage(address.render_as_string())
 
     def _trials(self) -> Iterator[optuna.Trial]:
         known, study_id = len(self.study.trials), self._storage.get_study_id_from_name(STUDY_NAME)
@@ -204,10 +205,12 @@ def _take_settings(
 
 
 def _extreme_configs(plan: SearchPlan) -> Iterator[Config]:
+    has_choices = any(key.startswith("model") for key in plan.space.open)
     for parameters in plan.space.extremes():
         try:
             yield plan.compose(parameters)
         except IncompatiblePartsError:
-            continue  # the part may fit beside another choice
+            if not has_choices:  # with them, the part may fit beside another
+                raise
         except UserError as error:
             raise UserError(f"At {shlex.join(spelt(parameters))}: {error}") from None

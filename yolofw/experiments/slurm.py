@@ -3,9 +3,9 @@
 import logging
 import shutil
 import subprocess
-import time
 from collections.abc import Sequence
 from pathlib import Path
+from time import sleep
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,9 +13,8 @@ from pydantic import BaseModel
 from yolofw.errors import UserError, import_extra
 from yolofw.experiments import processes
 from yolofw.experiments.board import Board
-from yolofw.experiments.folders import PLAN_FORMAT, read_plan
+from yolofw.experiments.folders import PLAN_FORMAT, read_plan, write_plan
 from yolofw.experiments.options import LauncherOptions
-from yolofw.files import write_atomically
 from yolofw.runs import Run
 from yolofw.training.config import Config
 
@@ -67,7 +66,7 @@ def run_jobs(runs: Sequence[Run], options: LauncherOptions, folder: Path, board:
     submitted, queue = _read_submitted(folder), _queue()
     if fresh := [run for run in runs if submitted.ids.get(run.path.name) not in queue]:
         submitted.ids |= _submit(fresh, options, folder)
-        write_atomically(folder / _SUBMITTED_FILE, submitted.model_dump_json(indent=2))
+        write_plan(folder / _SUBMITTED_FILE, submitted)
     following = {submitted.ids[run.path.name]: run for run in runs}
     logger.info(
         f"SLURM has the jobs, and they go on if you leave. To stop them: "
@@ -76,7 +75,7 @@ def run_jobs(runs: Sequence[Run], options: LauncherOptions, folder: Path, board:
 
     pause: float = _FIRST_POLL_SECONDS
     while following:
-        time.sleep(pause)
+        sleep(pause)
         pause = min(pause * 1.2, _LONGEST_POLL_SECONDS)
         try:
             queue = _queue()
@@ -127,7 +126,7 @@ def _submit(runs: Sequence[Run], options: LauncherOptions, folder: Path) -> dict
         jobs = executor.map_array(Task(), runs)
     except FailedJobError as error:
         raise UserError(
-            f"SLURM refused the jobs.\n{error}\nChange the launcher.* settings as you resume "
+            f"SLURM refused the jobs: {error}\nChange the launcher.* settings as you resume "
             f"{folder.parent}. For nodes without GPUs, set launcher.gpus_per_node=0."
         ) from None
     return {run.path.name: job.job_id for run, job in zip(runs, jobs, strict=True)}

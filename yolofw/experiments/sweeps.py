@@ -19,13 +19,14 @@ from yolofw.experiments.folders import (
     job_name,
     read_plan,
     resume_command,
+    write_plan,
 )
 from yolofw.experiments.grid import plan_grid
 from yolofw.experiments.jobs import check_inputs, check_resumable
 from yolofw.experiments.options import LauncherOptions, take_section
 from yolofw.experiments.overrides import Override
-from yolofw.files import write_atomically
 from yolofw.runs import Run
+from yolofw.training.signals import raising_signals
 
 logger = logging.getLogger(__name__)
 
@@ -62,8 +63,6 @@ class Sweep:
         typed = dict(map(Override.parse, overrides))
         if launcher.name == "slurm":
             slurm.check_cluster()
-        else:
-            processes.warm_up()
         points, skipped = plan_grid(overrides, base=base, user_conf=user_conf)
         check_inputs(point.config for point in points)
 
@@ -79,7 +78,7 @@ class Sweep:
             for job, point in zip(jobs, points, strict=True):
                 create_job(folder / job.folder, point.config)
             plan = SweepPlan(launcher=launcher, jobs=jobs, skipped=skipped)
-            write_atomically(folder / SWEEP_FILE, plan.model_dump_json(indent=2))
+            write_plan(folder / SWEEP_FILE, plan)
         for varied, reason in skipped.items():
             logger.warning(f"Skipping {varied}: {reason}")
         return cls(folder, plan)
@@ -102,12 +101,13 @@ class Sweep:
 
     def finish(self) -> None:
         """Run each job that is not finished. One that failed earlier gets another try."""
-        with Run(self.path).locked(), processes.exit_on_sigterm():
+        with Run(self.path).locked(), raising_signals():
             unfinished = [run for run in self.runs if run.result.status != "finished"]
             if not unfinished:
                 return
             for run in unfinished:
                 check_resumable(run)
+            write_plan(self.path / SWEEP_FILE, self.plan)  # the launcher's settings may be new
             total, launcher = len(self.runs), self.plan.launcher
             logger.info(f"{len(unfinished)} of {total} jobs to run, in {self.path}")
             board = Board(total, total - len(unfinished))

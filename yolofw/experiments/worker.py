@@ -43,6 +43,8 @@ def work(run: Run, environment: Mapping[str, str], sharers: int, sweep: Connecti
             os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
         _wait_for_lock(run)
         resume(run, [report])
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except Exception as error:
         traceback.print_exc()
         explained = isinstance(error, UserError | RunFailedError)
@@ -52,6 +54,8 @@ def work(run: Run, environment: Mapping[str, str], sharers: int, sweep: Connecti
 
 def _leave_terminal(run: Run) -> None:
     """Ctrl-C is for the sweep, which then signals each job once."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the warm process ignores these two
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform != "win32":
         os.setpgrp()
     with (run.path / OUTPUT_FILE).open("ab") as file:
