@@ -5,11 +5,12 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 import yolofw
 from tests.experiments.support import of_kind, wandb_records
-from yolofw.experiments.processes import gpus_for
+from yolofw.experiments.processes import gpus_for, run_jobs
 from yolofw.experiments.sweeps import Sweep
 from yolofw.runs import Run, find_runs
 
@@ -97,6 +98,17 @@ def test_ranks_do_not_replay_the_sweep_nor_make_folders_of_their_own(cli, quick)
     (folder,) = Path("runs").iterdir()
     runs = find_runs(folder)
     assert [(run.config["seed"], run.weights.exists()) for run in runs] == [(0, True), (1, True)]
+
+
+def test_a_signal_that_also_reaches_the_warm_process_fails_no_job(quick):
+    def signal_warm_process(run, row):
+        (warm,) = (p for p in psutil.Process().children() if "forkserver" in " ".join(p.cmdline()))
+        warm.terminate()
+        return True
+
+    (run,) = Sweep.create(quick).runs
+    run_jobs([run], on_epoch=signal_warm_process)
+    assert run.result.status == "finished"
 
 
 def test_two_sweeps_in_one_second_get_a_folder_each(quick):

@@ -74,7 +74,7 @@ def config_of(folder: Path | None) -> dict[str, Any] | None:
     """The `base` that --like names."""
     if folder is not None and not Run(folder).exists():
         raise UserError(f"--like takes a run's folder, and there is no config.yaml in {folder}.")
-    return folder and Run(folder).config
+    return None if folder is None else Run(folder).config
 
 
 def experiment_sweep(name: str, user_conf: Path | None) -> list[list[str]]:

@@ -27,7 +27,7 @@ class LauncherOptions(Settings):
     """Where jobs run. All after `jobs` are for SLURM, under the names that submitit gives them."""
 
     name: Literal["local", "slurm"] = "local"
-    jobs: int | None = Field(None, ge=1, le=MAX_JOBS)
+    jobs: int | None = Field(default=None, ge=1, le=MAX_JOBS)
     """How many run at once. Null: one on this machine, and all that a cluster has room for."""
     partition: _Line | None = None
     account: _Line | None = None
@@ -38,7 +38,7 @@ class LauncherOptions(Settings):
     cpus_per_task: PositiveInt | None = None
     """Null: four for each device."""
     mem_gb: PositiveFloat | None = None
-    timeout_min: int = Field(240, ge=3)
+    timeout_min: int = Field(default=240, ge=3)
     max_num_timeout: NonNegativeInt = 30
     """How often a job that runs out of time goes back into the queue."""
     additional_parameters: dict[_Flag, bool | int | _Line] = Field(default_factory=dict)
@@ -53,12 +53,12 @@ class LauncherOptions(Settings):
 
 
 class TuneOptions(Settings):
-    trials: int = Field(20, ge=1, le=MAX_JOBS)
+    trials: int = Field(default=20, ge=1, le=MAX_JOBS)
     metric: Literal["map", "map50", "map75", "voc07"] = "map"
     """The validation score to raise."""
     prune: bool = True
     """Stop a trial that is below the median of the finished ones, after a third of its epochs."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """Of the search. Each trial's own seed is the top-level key."""
 
 
