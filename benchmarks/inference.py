@@ -163,6 +163,7 @@ def main() -> None:
     ours |= {path: yolofw.load(folder / name) for path, name in EXPORTS.items()}
     ours["openvino half"] = yolofw.load(folder / "ours.xml", half=True)
     warm(arguments, folder, ours, size)
+    sys.stdout.flush()
     cold(arguments, folder, size)
 
 
