@@ -4,7 +4,6 @@ import json
 import multiprocessing
 import os
 import signal
-import socket
 import sys
 import time
 from contextlib import contextmanager, suppress
@@ -13,7 +12,6 @@ from pathlib import Path
 import pytest
 import xxhash
 from safetensors.numpy import load_file
-from torch.distributed import TCPStore
 
 from yolofw.cli import main
 from yolofw.experiments.compose import compose
@@ -97,28 +95,3 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "it hangs"
         time.sleep(0.005)
-
-
-@contextmanager
-def meeting_place():
-    """The variables of a store like the one that torchrun hosts, but bound to loopback alone."""
-    listening = socket.create_server(("127.0.0.1", 0))
-    port = listening.getsockname()[1]
-
-    def host():
-        store = TCPStore("127.0.0.1", port, None, True, master_listen_fd=listening.fileno())
-        store.wait(["the end"])
-
-    process = multiprocessing.get_context("fork").Process(target=host)
-    process.start()
-    try:
-        yield {
-            "MASTER_ADDR": "127.0.0.1",
-            "MASTER_PORT": str(port),
-            "TORCHELASTIC_USE_AGENT_STORE": "True",
-            "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),
-        }
-    finally:
-        process.kill()
-        process.join()
-        listening.close()

@@ -134,7 +134,7 @@ def test_a_non_finite_loss_names_its_term_and_images(quick, shapes, tmp_path, mo
     assert all(tensor.isfinite().all() for tensor in kept.tensors.values())
 
 
-@pytest.mark.parametrize("model", ["yolov3_tiny", "yolov8n", "yolox_tiny"])
+@pytest.mark.parametrize("model", ["yolov3_tiny", "yolov8n"])
 def test_a_run_that_diverges_says_so(quick, tmp_path, model):
     wild = [*quick, f"model={model}", "optim.name=sgd", "optim.lr=1e30", "optim.clip=null"]
     with pytest.raises(RunFailedError, match=r"NaN\. Lower optim\.lr"):

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -91,10 +92,12 @@ class Feed:
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=device.type == "cuda",
-            worker_init_fn=_single_threaded,
+            worker_init_fn=_set_up_worker,
             generator=torch.Generator(),  # else each new iterator draws from dropout's stream
         )
 
 
-def _single_threaded(worker: int) -> None:
+def _set_up_worker(worker: int) -> None:
     cv2.setNumThreads(0)
+    # Errors in a batch go to the trainer. This hook only hears of a hand-over that a signal cut.
+    sys.excepthook = lambda *_: None

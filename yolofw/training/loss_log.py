@@ -29,7 +29,7 @@ class LossLog:
 
     def close_epoch(self) -> dict[str, float]:
         self._look()
-        means, self._rows = np.mean(self._rows, axis=0, dtype=np.float64), []
+        means, self._rows = np.array(self._rows, np.float64).mean(axis=0), []
         return dict(zip(self._names, means.tolist(), strict=True))
 
     def _look(self) -> None:

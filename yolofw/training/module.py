@@ -99,7 +99,7 @@ class DetectionModule(LightningModule):
             weights = [weight for group in optimizer.param_groups for weight in group["params"]]
             torch.nn.utils.clip_grad_norm_(weights, self.config.optim.clip, foreach=True)
 
-    def optimizer_step(self, epoch: int, batch_idx: int, optimizer: Any, *closure: Any) -> None:  # type: ignore[override]
+    def optimizer_step(self, epoch: int, batch_idx: int, optimizer: Any, *closure: Any) -> None:
         step = self.step
         self.rate = schedules.peak_rate(self.config, self.total_steps)
         self.rate *= schedules.rate_factor(self.config.schedule, step, self.total_steps)
