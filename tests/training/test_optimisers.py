@@ -25,7 +25,7 @@ def test_muon_steps_as_torchs_own_does():
     theirs = [each.detach().flatten(1).clone().requires_grad_() for each in ours]
     common = {"lr": 0.01, "weight_decay": 0.1}
     optimisers = (
-        MuonWithAdamW([{"params": ours, "muon_momentum": 0.9}], **common),
+        MuonWithAdamW([{"params": ours, "muon_momentum": 0.9, "muon_limit": 16}], **common),
         torch.optim.Muon(theirs, momentum=0.9, adjust_lr_fn="match_rms_adamw", **common),
     )
     for _ in range(3):
@@ -87,3 +87,16 @@ def test_the_average_follows_weights_and_statistics(detector):
     for name, tensor in average.detector.state_dict().items():
         if tensor.is_floating_point():
             torch.testing.assert_close(tensor, before[name] + 1)
+
+
+def test_muon_takes_a_wide_matrix_as_its_bands_would_be_taken():
+    gradient = torch.randn(16, 8, 3, 3, generator=torch.Generator().manual_seed(0))
+
+    def stepped(gradients, limit):
+        weights = [torch.zeros_like(each, requires_grad=True) for each in gradients]
+        for weight, each in zip(weights, gradients, strict=True):
+            weight.grad = each.clone()
+        MuonWithAdamW([{"params": weights, "muon_momentum": 0.9, "muon_limit": limit}]).step()
+        return torch.cat(weights)
+
+    torch.testing.assert_close(stepped([gradient], 5), stepped(gradient.split(4), 99))

@@ -39,7 +39,7 @@ class AugmentOptions(Settings):
     multi_scale: tuple[Factor, Factor] | None = None
     """Every ten steps, a new input size between these multiples of `image_size`."""
     start_scale: Factor = 1.0
-    """The input starts at this multiple of `image_size`, and grows to it during training."""
+    """An anchor-free model's input starts at this multiple of `image_size`, and grows to it."""
     rectangular: bool = False
     """Train on a canvas in the shape of the typical image, and spend no time on padding."""
 

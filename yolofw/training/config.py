@@ -60,7 +60,7 @@ class OptimOptions(Settings):
     """The largest norm of a step's gradient."""
     loss_scale: PositiveFloat = 1.0
     muon_limit: PositiveInt | None = None
-    """Matrices whose shorter side is longer go to AdamW. Null: what pays on the device."""
+    """Muon takes a wider matrix in bands of this many rows. Null: what pays on the device."""
 
 
 class ScheduleOptions(Settings):

@@ -42,7 +42,9 @@ def accumulation(config: Config, devices: int) -> int:
 
 
 class Feed:
-    def __init__(self, config: Config, dataset: Dataset, size_step: int | None) -> None:
+    def __init__(
+        self, config: Config, dataset: Dataset, size_step: int | None, *, anchored: bool = False
+    ) -> None:
         """`size_step` is what other input sizes must be multiples of; None if there are none."""
         self.config, self.dataset = config, dataset
         split, preprocessing = dataset.splits["train"], config.preprocessing
@@ -53,9 +55,9 @@ class Feed:
         self.validation_images = self.held_out("val", cache=config.cache)
 
         options, width, height = config.augment, config.image_size, config.image_size
-        if size_step is None:
+        if size_step is None or anchored:  # shrunken objects would train the wrong anchors
             options = options.model_copy(update={"start_scale": 1.0})
-        elif options.rectangular:
+        if size_step and options.rectangular:
             typical = np.ceil(np.median(images.sizes, axis=0) / size_step).clip(min=2) * size_step
             width, height = (min(int(side), config.image_size) for side in typical)
         self.plan = BatchPlan(

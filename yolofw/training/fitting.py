@@ -47,7 +47,8 @@ def prepare(config: Config, run: Run | None, world: World) -> DetectionModule:
     size_step = _size_step(detector)
     if size_step is None and config.augment.multi_scale:
         raise UserError("This model takes one input size only. Set augment.multi_scale=null.")
-    module = DetectionModule(config, manifest, detector, Feed(config, dataset, size_step), world)
+    feed = Feed(config, dataset, size_step, anchored=bool(detector.spec.levels[0].anchors))
+    module = DetectionModule(config, manifest, detector, feed, world)
     if checkpoint:
         module.restore(checkpoint)
     return module

@@ -17,7 +17,7 @@ from yolofw.training.devices import has_fast_bfloat16
 
 
 class MuonWithAdamW(torch.optim.AdamW):
-    """AdamW, except for the groups that have a `muon_momentum`."""
+    """AdamW, except for the groups that have a `muon_momentum` and a `muon_limit`."""
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else closure()
@@ -42,7 +42,8 @@ class MuonWithAdamW(torch.optim.AdamW):
             if not state:
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradient))
             momentum = state["momentum"].lerp_(gradient, 1 - beta)
-            matrices = orthogonalise(gradient.lerp_(momentum, beta).flatten(2))
+            ahead = gradient.lerp_(momentum, beta).flatten(2)
+            matrices = orthogonalise(_in_bands(ahead, group["muon_limit"]))
             updates = matrices.to(gradient.dtype).reshape(gradient.shape).movedim(-1, 2)
             # This gives the update AdamW's typical size, so that one learning rate serves both.
             size = 0.2 * math.sqrt(max(matrices.shape[1:]))
@@ -50,6 +51,15 @@ class MuonWithAdamW(torch.optim.AdamW):
             torch._foreach_add_(weights, updates.unbind(), alpha=-rate * size)
             for weight in weights:
                 weight.grad = None  # AdamW passes over these
+
+
+def _in_bands(matrices: Tensor, limit: int) -> Tensor:
+    """Cut wide matrices into equal bands of rows: cost grows with the shorter side, squared."""
+    _, rows, columns = matrices.shape
+    if min(rows, columns) <= limit:
+        return matrices
+    band = next(band for band in range(limit, 0, -1) if rows % band == 0)
+    return matrices.reshape(-1, band, columns)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:

@@ -11,10 +11,9 @@ from yolofw.training.config import OptimOptions
 from yolofw.training.muon import MuonWithAdamW
 
 _USUAL_DECAY = {"muon": 0.05, "adamw": 0.05, "sgd": 5e-4}
-_MUON_LIMIT_ON_CPU = 256
+_MUON_LIMIT_ON_CPU = 128
 _MUON_LIMIT_ON_GPU = 2048
 _ORDINARY_FAN_IN = 128
-_WIDE_LAYERS_SHARE = 0.4  # of Muon's rate, which is too high for AdamW on layers too wide for Muon
 
 
 def build_optimiser(
@@ -39,10 +38,10 @@ def build_optimiser(
             if module in unnormalised:
                 # Adam moves every weight alike, so an output moves in proportion to its fan-in.
                 settings["rate_share"] = min(_ORDINARY_FAN_IN / weight[0].numel(), 1)
-            elif options.name == "muon" and _suits_muon(module, weight, options.muon_limit):
+            elif options.name == "muon" and _suits_muon(module):
+                usual_limit = _MUON_LIMIT_ON_CPU if weight.is_cpu else _MUON_LIMIT_ON_GPU
+                settings["muon_limit"] = options.muon_limit or usual_limit
                 settings["muon_momentum"] = options.momentum
-            elif options.name == "muon" and weight[0].numel() > _ORDINARY_FAN_IN:
-                settings["rate_share"] = _WIDE_LAYERS_SHARE
         groups[tuple(settings.items())].append(weight)
 
     listed: list[dict[str, Any]] = [dict(key, params=weights) for key, weights in groups.items()]
@@ -52,9 +51,6 @@ def build_optimiser(
     return adam(listed, betas=(options.momentum, 0.999), fused=fused)
 
 
-def _suits_muon(module: nn.Module, weight: nn.Parameter, limit: int | None) -> bool:
-    """Hidden, dense, and small enough: Muon's cost grows with the square of the shorter side."""
-    if not isinstance(module, nn.Conv2d) or module.groups > 1 or module.in_channels <= 3:
-        return False
-    limit = limit or (_MUON_LIMIT_ON_CPU if weight.is_cpu else _MUON_LIMIT_ON_GPU)
-    return min(len(weight), weight[0].numel()) <= limit
+def _suits_muon(module: nn.Module) -> bool:
+    """A dense convolution, and not the one on the image."""
+    return isinstance(module, nn.Conv2d) and module.groups == 1 and module.in_channels > 3
