@@ -142,8 +142,9 @@ def test_init_alone_brings_its_model(quick):
     assert compose([f"init={run.path}", "model=yolov8n"]).model.backbone.name == "c2f"
 
 
-def test_list_shows_every_preset_and_its_parts():
-    found = json.loads(subprocess.check_output([sys.executable, "-m", "yolofw", "list", "--json"]))
+def test_list_shows_every_preset_and_its_parts(cli):
+    assert "v3's Darknet-53" in cli("list")[1]
+    found = json.loads(cli("list", "--json")[1])
     assert list(found["presets"]) == choices("model")
     assert found["presets"]["yolov3"]["backbone"] == "darknet53"
     assert found["backbones"]["darknet53"]["options"]["width"] == 1.0

@@ -42,7 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
-        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+        # Not `list(...)`: once imported, the `list` command hides that name here.
+        return _dispatch([*(sys.argv[1:] if arguments is None else arguments)])
     except BrokenPipeError:
         return 141
     except OSError as error:
