@@ -33,7 +33,7 @@ def main() -> None:
         def time_bare_passes(row: Row) -> None:
             """Straight after each epoch, so that the machine's mood is the same for both."""
             detector = load_weights(Run(Path(folder)).weights)[0].train()
-            detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            detector.to(memory_format=torch.channels_last)
             for step in range(-2, STEPS):
                 if step == 0:
                     began = time.perf_counter()

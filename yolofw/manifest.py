@@ -55,7 +55,7 @@ class Preprocessing(Settings):
     width: ImageSide
     height: ImageSide
     fit: Fit = "letterbox"
-    fill: int = Field(114, ge=0, le=255)
+    fill: int = Field(default=114, ge=0, le=255)
 
 
 class _Versioned(BaseModel):

@@ -1,4 +1,8 @@
+import json
 import multiprocessing
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -27,9 +31,9 @@ def test_a_batch_that_devices_cannot_share_is_refused(quick):
         accumulation(compose([*quick, "batch_size=10"]), 4)
 
 
-def test_workers_do_not_grow_as_they_touch_a_hundred_thousand_labels(quick, shapes):
+def workers_private_memory(picture, *quick):
     objects = Objects.of(np.tile([10, 10, 30, 30], (100, 1)), np.zeros(100))
-    files = [shapes / "images/train/train_0000.jpg"] * 1000
+    files = [picture] * 1000
     split = Split.of(files, [(64, 48)] * 1000, [objects] * 1000)
     dataset = Dataset("yolo", ("thing",), None, {"train": split, "val": split})
     feed = Feed(compose([*quick, "workers=2", "augment.mosaic=0", "cache=false"]), dataset, 32)
@@ -40,5 +44,13 @@ def test_workers_do_not_grow_as_they_touch_a_hundred_thousand_labels(quick, shap
                 psutil.Process(w.pid) for w in set(multiprocessing.active_children()) - others
             ]
             private.append([worker.memory_full_info().uss / 2**20 for worker in workers])
+    return private
+
+
+def test_workers_do_not_grow_as_they_touch_a_hundred_thousand_labels(quick, shapes):
+    # In a fresh process: a fork of this one would grow by reusing the heap that other tests freed.
+    code = f"import sys, {__name__} as this; print(this.workers_private_memory(*sys.argv[1:]))"
+    command = [sys.executable, "-c", code, shapes / "images/train/train_0000.jpg", *quick]
+    private = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
     assert np.shape(private) == (2, 2)
     assert sum(private[1]) - sum(private[0]) < 8

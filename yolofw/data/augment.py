@@ -57,7 +57,7 @@ class Augmenter:
         options = self.options
         sample = self._arrange(index, partners, canvas, rng)
         if partners and rng.random() < options.mixup:
-            other = self._arrange(partners[rng.integers(len(partners))], partners, canvas, rng)
+            other = self._arrange(partners[int(rng.integers(len(partners)))], partners, canvas, rng)
             sample = _mix(sample, other, rng.beta(32, 32))
         image = _recolour(sample.image, options, rng)
         image, boxes, labels = self.transforms(image, sample.boxes, sample.labels, rng)

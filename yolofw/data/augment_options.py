@@ -15,7 +15,7 @@ class AugmentOptions(Settings):
     """The chance that a sample is four images that meet at a point."""
     mixup: Share = 0.0
     """The chance that a sample is blended with another."""
-    partners: int | None = Field(None, ge=1, le=64)
+    partners: int | None = Field(default=None, ge=1, le=64)
     """Mosaic and mixup draw on runs of this many images of the epoch's order, which are then
     decoded once for all their samples. Null: on the whole split."""
     calm: Share = 0.0
@@ -24,11 +24,11 @@ class AugmentOptions(Settings):
     aspect: Share = 0.0
     """Width and height each change by up to this share, against each other."""
     translate: Share = 0.0
-    rotate: float = Field(0.0, ge=0, le=180)
-    shear: float = Field(0.0, ge=0, le=45)
+    rotate: float = Field(default=0.0, ge=0, le=180)
+    shear: float = Field(default=0.0, ge=0, le=45)
     flip: Share = 0.0
     flip_vertical: Share = 0.0
-    hue: float = Field(0.0, ge=0, le=0.5)
+    hue: float = Field(default=0.0, ge=0, le=0.5)
     """As a share of the colour circle."""
     saturation: Share = 0.0
     brightness: Share = 0.0

@@ -23,7 +23,7 @@ class ResizedImages:
     ) -> None:
         """`exact` gives the very pixels that `predict` sees; else JPEGs decode at reduced size."""
         self.files, self.exact = split.files, exact
-        sizes = [fitted_size(*size, preprocessing) for size in split.sizes.tolist()]
+        sizes = [fitted_size(w, h, preprocessing) for w, h in split.sizes.tolist()]
         self.sizes = np.array(sizes).reshape(-1, 2)
         self._offsets = np.cumsum([0, *self.sizes.prod(axis=1) * 3])
         self._pixels: np.ndarray | None = None

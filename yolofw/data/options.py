@@ -23,16 +23,16 @@ class DataOptions(Settings):
     """The folder of images, for labels that were exported without them."""
     skip_problems: bool = False
     """Leave out rows and images that cannot be right, where otherwise they stop the run."""
-    max_overshoot: float = Field(0.1, ge=0, le=10)
+    max_overshoot: float = Field(default=0.1, ge=0, le=10)
     """How far a box may pass the image's edge and be clipped, as a share of that side."""
     classes: list[ClassName] | dict[str, ClassName | list[ClassName]] | None = None
     """The classes to keep, in order; or each new class and the classes that merge into it."""
     splits: dict[SplitName, list[SplitName]] | None = None
     """Each split, and the dataset's own splits that make it up."""
-    split_seed: int = Field(0, ge=0, lt=2**63)
-    val_share: float = Field(0.2, gt=0, lt=1)
+    split_seed: int = Field(default=0, ge=0, lt=2**63)
+    val_share: float = Field(default=0.2, gt=0, lt=1)
     """The share of the training images that is held out where there is no validation split."""
-    test_share: float = Field(0.0, ge=0, lt=1)
+    test_share: float = Field(default=0.0, ge=0, lt=1)
     """The same, where there is no test split."""
 
     @model_validator(mode="after")

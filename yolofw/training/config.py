@@ -41,7 +41,7 @@ class RecipeOptions(Settings):
     prior: str = "compact"
     batch_norm: bool = True
     """Add batch norm to YOLOv1, which had none."""
-    batch_norm_momentum: float = Field(0.1, gt=0, le=1)
+    batch_norm_momentum: float = Field(default=0.1, gt=0, le=1)
     darknet_init: bool = False
     """Draw the first weights as Darknet does."""
 
@@ -50,7 +50,7 @@ class OptimOptions(Settings):
     name: Literal["muon", "adamw", "sgd"] = "muon"
     lr: PositiveFloat | None = None
     """The peak learning rate. Null: from the optimiser, the batch and the number of steps."""
-    momentum: float = Field(0.9, gt=0, lt=1)
+    momentum: float = Field(default=0.9, gt=0, lt=1)
     nesterov: bool = True
     weight_decay: NonNegativeFloat | None = None
     """On weights, not on biases or batch norm. Null: the optimiser's usual value."""
@@ -83,7 +83,7 @@ class ScheduleOptions(Settings):
 class AverageOptions(Settings):
     """The moving average of the weights, which is what gets validated and saved."""
 
-    decay: float = Field(0.0, ge=0, lt=1)
+    decay: float = Field(default=0.0, ge=0, lt=1)
     """Zero for no averaging."""
     ramp: Literal["ratio", "exponential"] = "ratio"
     """The decay rises as step / (step + ramp_steps), or as 1 - exp(-step / ramp_steps)."""
@@ -96,7 +96,7 @@ class Config(Settings):
     image_size: ImageSide
     fit: Fit
     epochs: PositiveInt
-    batch_size: int = Field(8, ge=1, le=65_536)
+    batch_size: int = Field(default=8, ge=1, le=65_536)
     """Images in one update of the weights, over all devices."""
     micro_batch_size: PositiveInt | None = None
     """The most that a device takes at once. Gradients accumulate up to `batch_size`."""
@@ -104,7 +104,7 @@ class Config(Settings):
     """Null: one pass over the training images."""
     validate_every: PositiveInt | None = None
     """In epochs. Null: as often as costs little."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     init: str | None = None
     """Weights to start from: ours, a run folder, or Darknet's."""
     freeze_backbone: bool = False
@@ -113,7 +113,7 @@ class Config(Settings):
     schedule: ScheduleOptions = ScheduleOptions()
     average: AverageOptions = AverageOptions()
     augment: AugmentOptions = AugmentOptions()
-    workers: int | None = Field(None, ge=0, le=256)
+    workers: int | None = Field(default=None, ge=0, le=256)
     """Loader processes for each device. Null: none on a CPU, up to eight beside a GPU."""
     cache: bool = True
     """Keep the resized images in RAM, if they fit."""

@@ -33,7 +33,7 @@ def unmatched_objects(config: Config, dataset: Dataset) -> int:
         if not kept.any():
             continue
         objects, size = split.objects_of(index)[kept], split.sizes[index]
-        fitted = np.array(fitted_size(*size.tolist(), manifest.preprocessing))
+        fitted = np.array(fitted_size(int(size[0]), int(size[1]), manifest.preprocessing))
         boxes = objects.boxes * np.tile(fitted / size, 2) + np.tile((side - fitted) // 2, 2)
         columns = boxes.astype(np.float32), objects.labels, np.ones(len(objects), bool)
         matches = assign(predictions, Targets(*(torch.from_numpy(c)[None] for c in columns)))

@@ -23,7 +23,7 @@ class TrainerOptions(Settings):
     """Take batch norm's statistics over all devices, as one device would."""
     precision: Literal["auto", 32, Precision] = "auto"
     """Auto: mixed precision where the hardware has instructions for it."""
-    threads: int | None = Field(None, ge=1, le=1024)
+    threads: int | None = Field(default=None, ge=1, le=1024)
     """CPU threads of each process. Null: torch's choice."""
 
 

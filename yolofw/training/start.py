@@ -68,13 +68,13 @@ def starting_detector(config: Config, manifest: Manifest, *, resuming: bool) -> 
             _load_init(detector, manifest, config.init)
     if config.freeze_backbone:
         detector.backbone.requires_grad_(False)
-    return detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return detector.to(memory_format=torch.channels_last)
 
 
 def _fitted_anchors(config: Config, architecture: Architecture, dataset: Dataset) -> list | None:
     spec = outline_detector(architecture, Task(dataset.class_names, config.image_size)).spec
     split, preprocessing = dataset.splits["train"], config.preprocessing
-    scales = [fitted_size(*size, preprocessing) for size in split.sizes.tolist()] / split.sizes
+    scales = [fitted_size(w, h, preprocessing) for w, h in split.sizes.tolist()] / split.sizes
     sizes = (box_ops.sizes(split.objects.boxes) * scales[split.owners])[trainable(split)]
     if not len(sizes):
         return None

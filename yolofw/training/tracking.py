@@ -26,7 +26,7 @@ class LoggerOptions(Settings):
     name: Literal["none", "wandb", "tensorboard"] = "none"
     offline: bool = False
     """Only write files, for `wandb sync` to upload later. WANDB_MODE=offline does the same."""
-    project: str | None = Field(None, pattern=r"^[^/\\#?%:]{1,128}$")
+    project: str | None = Field(default=None, pattern=r"^[^/\\#?%:]{1,128}$")
     """Null: WANDB_PROJECT, or else yolofw."""
     entity: str | None = None
     group: str | None = None
