@@ -5,7 +5,7 @@ import os
 import pytest
 
 from tests.data.building import IMAGE, ROW, TWO_DOGS, contents, jpeg, problems, read, write, yolo
-from yolofw.data import formats, survey
+from yolofw.data import cache, formats, survey
 from yolofw.data.converters.yolo import Yolo
 
 
@@ -13,7 +13,7 @@ from yolofw.data.converters.yolo import Yolo
 def warm(tmp_path, monkeypatch):
     monkeypatch.setenv("YOLOFW_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(formats, "CACHED_FROM_IMAGES", 1)
-    monkeypatch.setattr(survey, "_SETTLED_AFTER_NS", -(10**9))
+    monkeypatch.setattr(cache, "_SETTLED_AFTER_NS", -(10**9))
     folder = write(tmp_path / "set", yolo(f"{ROW}9 0 0 0 0"))
     return folder, read(folder)
 

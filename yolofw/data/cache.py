@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from yolofw import __version__
 from yolofw.files import atomic_file
 
 CACHE_VARIABLE = "YOLOFW_CACHE"
-CACHE_FORMAT = 2
+CACHE_FORMAT = 3
 
 logger = logging.getLogger(__name__)
+_SETTLED_AFTER_NS = 2 * 10**9  # the coarsest file system clock ticks this often
 
 
 def cache_folder() -> Path:
@@ -47,3 +49,14 @@ def remember(key: object, **arrays: Any) -> None:
 def _file(key: object) -> Path:
     name = xxhash.xxh3_128_hexdigest(ascii((CACHE_FORMAT, __version__, key)).encode())
     return cache_folder() / "readings" / f"{name}.npz"
+
+
+def stamp(status: os.stat_result) -> int:
+    """A number that any write to a file changes, even one that restores its date.
+
+    Zero for a file that changed just now, and so could change again within one tick of the clock.
+    """
+    if status.st_ctime_ns > time.time_ns() - _SETTLED_AFTER_NS:
+        return 0
+    identity = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return xxhash.xxh3_64_intdigest(b"%d %d %d %d" % identity)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import xxhash
 
+from yolofw.data.cache import stamp
 from yolofw.data.images import IMAGE_SUFFIXES
 from yolofw.errors import UserError
 
@@ -58,6 +59,7 @@ class Source:
         self._listings: dict[str, Listing | None] = {}
         self._walks: dict[str, list[str]] = {}
         self._read: dict[str, int] = {}
+        self._stamps: dict[str, int] = {}
         self._peeked: dict[str, int] = {}
 
     def files(self, *suffixes: str, under: str | None = None) -> list[str]:
@@ -97,15 +99,16 @@ class Source:
     def content(self, file: str, limit: int = MAX_SMALL_FILE_BYTES) -> bytes:
         try:
             with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
-                size = os.fstat(stream.fileno()).st_size
-                if size > limit:
+                status = os.fstat(stream.fileno())
+                if status.st_size > limit:
                     self._read[file] = 0
                     raise LabelError(f"it is larger than the limit of {limit >> 20:,} MB")
-                content = stream.read(size)
+                content = stream.read(status.st_size)
         except OSError as error:
             self._read[file] = 0  # no content has this hash, so the next reading tries again
             raise LabelError(error.strerror or str(error)) from None
         self._read[file] = xxhash.xxh3_64_intdigest(content)
+        self._stamps[file] = stamp(status)
         return content
 
     def text(self, file: str, limit: int = MAX_SMALL_FILE_BYTES) -> str:
@@ -121,7 +124,12 @@ class Source:
     def trace(self) -> dict[str, dict[str, int]]:
         """A hash of each listing and each file's content that was given out so far."""
         folders = {folder: self._listed(folder) for folder in self._listings}
-        return {"folders": folders, "heads": self._peeked, "files": self._read}
+        return {
+            "folders": folders,
+            "heads": self._peeked,
+            "files": self._read,
+            "stamps": self._stamps,
+        }
 
     def matches(self, trace: dict[str, dict[str, int]]) -> bool:
         """Whether all that an earlier `trace` covers is still the same, byte for byte."""
@@ -131,10 +139,13 @@ class Source:
             return False
         try:
             for file, digest in trace["files"].items():
+                known = trace["stamps"].get(file)
+                if known and known == stamp(os.stat(file)):  # noqa: PTH116
+                    continue  # untouched, so its content need not be read to be known
                 self.content(file, MAX_LABEL_BYTES)
                 if self._read[file] != digest:
                     return False
-        except LabelError:
+        except (LabelError, OSError):
             return False
         return True
 

@@ -1,7 +1,6 @@
 """Opening every image once, for its true size, a hash of its bytes, and whether it decodes."""
 
 import os
-import time
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from yolofw.data.cache import recall, remember
+from yolofw.data.cache import recall, remember, stamp
 from yolofw.data.images import UnreadableImageError, image_bytes, measure
 from yolofw.terminal import progress_bar
 
 _CHUNK = 256
 _THREADS_PAY_ABOVE_BYTES = 10_000  # smaller files spend their time in Python, holding its lock
-_SETTLED_AFTER_NS = 2 * 10**9  # the coarsest file system clock ticks this often
 
 
 class Survey(NamedTuple):
@@ -29,9 +27,7 @@ class Survey(NamedTuple):
 
 def survey(files: Sequence[str], root: str) -> Survey:
     """An image is not opened again while it is, like a file to git, untouched since last time."""
-    started = time.time_ns()
-    stamps = [_stamp(file) for file in files]
-    keys = np.array([key for key, _, _ in stamps], np.uint64)
+    keys, lengths = np.array([_key_and_length(file) for file in files], np.uint64).reshape(-1, 2).T
     facts = np.zeros((len(files), 3), np.uint64)  # width, height, digest
     if (known := recall(("images", root))) and len(known["keys"]):
         rows = np.searchsorted(known["keys"], keys).clip(max=len(known["keys"]) - 1)
@@ -48,26 +44,24 @@ def survey(files: Sequence[str], root: str) -> Survey:
 
     if unknown := np.flatnonzero(facts[:, 0] == 0).tolist():
         chunks = [unknown[start : start + _CHUNK] for start in range(0, len(unknown), _CHUNK)]
-        large = np.mean([stamps[index][1] for index in unknown]) > _THREADS_PAY_ABOVE_BYTES
+        large = lengths[unknown].mean() > _THREADS_PAY_ABOVE_BYTES
         threads = min(16, os.cpu_count() or 1) if large else 1
         with progress_bar() as bar, ThreadPoolExecutor(threads) as pool, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")  # they name no file, and stop nothing
             task = bar.add_task("Checking images", total=len(unknown))
             for chunk, _ in zip(chunks, pool.map(examine, chunks), strict=True):
                 bar.advance(task, len(chunk))
-        # A file that changed just now could change again within the same tick of the clock.
-        settled = np.array([changed < started - _SETTLED_AFTER_NS for _, _, changed in stamps])
-        if settled.any():
+        if (settled := keys != 0).any():
             order = np.argsort(keys[settled])
             remember(("images", root), keys=keys[settled][order], facts=facts[settled][order])
     return Survey(facts[:, :2].astype(np.int64), facts[:, 2], dict(sorted(failures.items())))
 
 
-def _stamp(file: str) -> tuple[int, int, int]:
-    """A key that any write changes, even one that restores the date; the size; the last change."""
+def _key_and_length(file: str) -> tuple[int, int]:
+    """The key is zero for a file that cannot be remembered."""
     try:
         status = os.stat(file)  # noqa: PTH116
     except (OSError, ValueError):
-        return 0, 0, 2**63
-    identity = file, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return xxhash.xxh3_64_intdigest(ascii(identity).encode()), status.st_size, status.st_ctime_ns
+        return 0, 0
+    seed = stamp(status)
+    return seed and xxhash.xxh3_64_intdigest(os.fsencode(file), seed), status.st_size
