@@ -29,7 +29,7 @@ SIZE = 320
 # The peer's best settings for a short run on a small dataset, as far as we found them.
 BY_HAND = {"optimizer": "AdamW", "lr0": 0.003, "batch": 8, "nbs": 8}
 BY_HAND |= {"warmup_epochs": 1, "warmup_bias_lr": 0, "close_mosaic": 2}
-# Our epochs were chosen on the validation splits.
+# Choose these on the validation splits, never on test.
 OUR_EPOCHS = {"bccd": 12, "aquarium": 20}
 
 
