@@ -122,18 +122,26 @@ class Batches:
     seed: int
 
     def __getitem__(self, request: Request) -> Batch:
-        samples = []
-        rows = zip(request.indices, request.repeats, request.partners, strict=True)
-        for index, repeat, partners in rows:
+        canvas = request.canvas
+        images = np.empty((len(request.indices), canvas.height, canvas.width, 3), np.uint8)
+        each_boxes, each_labels = [], []
+        rows = zip(images, request.indices, request.repeats, request.partners, strict=True)
+        for image, index, repeat, partners in rows:
             rng = np.random.default_rng([self.seed, _SAMPLE, request.epoch, index, repeat])
-            samples.append(self.augment(index, partners, request.canvas, rng))
+            # Copied at once, so that the next sample reuses this one's memory while it is warm.
+            image[:], boxes, labels = self.augment(index, partners, canvas, rng)
+            each_boxes.append(boxes)
+            each_labels.append(labels)
+        return Batch(images, *_padded(each_boxes, each_labels), request.indices)
 
-        counts = np.array([len(sample.labels) for sample in samples])
-        valid = np.arange(max(counts.max(), 1)) < counts[:, None]
-        # Padding is a real box, so that no logarithm or ratio of it is NaN.
-        boxes = np.tile(np.array([0, 0, 8, 8], np.float32), (*valid.shape, 1))
-        labels = np.zeros(valid.shape, np.int64)
-        boxes[valid] = np.concatenate([sample.boxes for sample in samples])
-        labels[valid] = np.concatenate([sample.labels for sample in samples])
-        images = np.stack([sample.image for sample in samples])
-        return Batch(images, boxes, labels, valid, request.indices)
+
+def _padded(
+    each_boxes: list[np.ndarray], each_labels: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    counts = np.array([len(labels) for labels in each_labels])
+    valid = np.arange(max(counts.max(), 1)) < counts[:, None]
+    # Padding is a real box, so that no logarithm or ratio of it is NaN.
+    boxes = np.tile(np.array([0, 0, 8, 8], np.float32), (*valid.shape, 1))
+    labels = np.zeros(valid.shape, np.int64)
+    boxes[valid], labels[valid] = np.concatenate(each_boxes), np.concatenate(each_labels)
+    return boxes, labels, valid
