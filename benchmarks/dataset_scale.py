@@ -10,13 +10,13 @@ import argparse
 import io
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from harness import measure
 from PIL import Image
 
 SIDE, CLASSES = 64, 80
@@ -90,17 +90,12 @@ def coco_annotation(image: int, label: int, box: list[float]) -> str:
     return json.dumps(entry | {"iscrowd": 0})
 
 
-def measure(folder: Path, cache: Path, boxes: int) -> str:
-    started = time.perf_counter()
+def opening(folder: Path, cache: Path, boxes: int) -> str:
     environment = os.environ | {"YOLOFW_CACHE": str(cache)}
-    command = [sys.executable, "-c", OPENING, str(folder)]
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status or not process.stdout or int(process.stdout.read()) != boxes:
-            raise SystemExit(f"{folder} did not open with its {boxes} boxes.")
-    processor = usage.ru_utime + usage.ru_stime
-    return f"{seconds:5.1f} s ({processor:4.1f} s of CPU), {usage.ru_maxrss / 1024:5.0f} MB"
+    cost = measure(sys.executable, "-c", OPENING, folder, environment=environment)
+    if int(cost.output) != boxes:
+        raise SystemExit(f"{folder} did not open with its {boxes} boxes.")
+    return f"{cost.seconds:5.1f} s, {cost.peak_mb:5.0f} MB"
 
 
 def main() -> None:
@@ -114,7 +109,7 @@ def main() -> None:
                 folder, cache = Path(temporary, "data"), Path(temporary, "cache")
                 boxes = generate(folder, layout, images)
                 time.sleep(2)  # a file that changed within the last two seconds is never cached
-                cold, warm = measure(folder, cache, boxes), measure(folder, cache, boxes)
+                cold, warm = opening(folder, cache, boxes), opening(folder, cache, boxes)
             print(f"{layout:4} {images:7,} images {boxes:7,} boxes | cold {cold} | warm {warm}")
 
 

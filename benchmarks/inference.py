@@ -18,6 +18,7 @@ from pathlib import Path
 from statistics import median
 
 import cv2
+import harness
 import numpy as np
 import torch
 import xxhash
@@ -48,8 +49,7 @@ def prepare(arguments: argparse.Namespace, folder: Path) -> None:
     for path, name in EXPORTS.items():
         options = ["--format", path.split()[0], "--out", str(folder / name)]
         options += ["--int8", arguments.data] * path.endswith("int8")
-        command = [sys.executable, "-m", "yolofw", "export", arguments.weights, *options]
-        subprocess.run(command, check=True, capture_output=True)
+        harness.ours("export", arguments.weights, *options)
 
 
 def time_ours(predictor: Predictor, frames: np.ndarray) -> tuple[list[float], list[int]]:
@@ -120,21 +120,19 @@ def warm(
 
 def cold(arguments: argparse.Namespace, folder: Path, size: int) -> None:
     """Whole commands that load an export, and draw and save one image."""
-    image = min((folder / "images").iterdir())
+    image, drawn = min((folder / "images").iterdir()), folder / "drawn"
     yolo = Path(arguments.peer_python).with_name("yolo")
     for name, (our_file, peer_file) in COLD.items():
-        settings = [f"model={peer_file}", f"source={image}", f"imgsz={size}", "exist_ok=True"]
-        commands: dict[str, list[str | Path]] = {
-            "ours": [sys.executable, "-m", "yolofw", "predict", our_file, image, "--out", "drawn"],
-            "peer": [yolo, "detect", "predict", *settings, f"project={folder / 'peer_drawn'}"],
-        }
-        seconds = defaultdict(list)
-        for _ in range(3):
-            for side, command in commands.items():
-                start = time.perf_counter()
-                subprocess.run(command, cwd=folder, check=True, capture_output=True)
-                seconds[side].append(time.perf_counter() - start)
-        mine, theirs = median(seconds["ours"]), median(seconds["peer"])
+        settings = [f"model={folder / peer_file}", f"source={image}", f"imgsz={size}"]
+        settings += ["exist_ok=True", f"project={folder / 'peer_drawn'}"]
+        turns = [
+            (
+                harness.ours("predict", folder / our_file, image, "--out", drawn).seconds,
+                harness.measure(yolo, "detect", "predict", *settings).seconds,
+            )
+            for _ in range(3)
+        ]
+        mine, theirs = np.median(turns, axis=0)
         print(f"Cold predict, {name}: ours {mine:.2f} s, peer {theirs:.2f} s: {mine / theirs:.2f}")
 
 

@@ -11,10 +11,9 @@ import torch
 from yolofw.experiments.compose import compose
 from yolofw.model.detector import as_input
 from yolofw.model.weights import load_weights
-from yolofw.runs import Run
+from yolofw.runs import Row, Run
 from yolofw.training.devices import choose_precision
 from yolofw.training.job import start
-from yolofw.training.module import Row
 
 STEPS = 25
 

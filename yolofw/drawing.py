@@ -1,6 +1,7 @@
 """Boxes drawn on pictures."""
 
 import colorsys
+import io
 import logging
 import math
 import os
@@ -77,6 +78,12 @@ def contact_sheet(pictures: Sequence[Image.Image], columns: int = 4) -> Image.Im
     for index, picture in enumerate(pictures):
         sheet.paste(picture, (index % columns * width + 2, index // columns * height + 2))
     return sheet
+
+
+def to_jpeg(picture: Image.Image) -> bytes:
+    content = io.BytesIO()
+    picture.save(content, "JPEG", quality=85, subsampling=0)  # or thin boxes lose their colour
+    return content.getvalue()
 
 
 @lru_cache(maxsize=4096)

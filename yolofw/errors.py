@@ -30,6 +30,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 
+def abridged(items: Iterable[object], most: int) -> str:
+    """The first few, and how many more there are."""
+    words = [str(item) for item in items]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
+
+
 def explain(error: "ValidationError", prefix: str = "") -> str:
     """Pydantic's findings, one a line, each under the dotted key that a user would type."""
     lines = []

@@ -2,25 +2,19 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from yolofw.errors import UserError, explain
+from yolofw.errors import UserError
+from yolofw.schemas import Settings, parse_record
 from yolofw.structures import Task
 
 WEIGHTS_FORMAT = 1
 MAX_CLASSES = 50_000
+MIN_SIDE, MAX_SIDE = 32, 4096
 MAX_MANIFEST_CHARACTERS = 2**23
 
-ImageSide = Annotated[int, Field(ge=32, le=4096)]
+ImageSide = Annotated[int, Field(ge=MIN_SIDE, le=MAX_SIDE)]
 Fit = Literal["letterbox", "stretch"]
-
-
-class Settings(BaseModel):
-    """Checked, immutable settings: no unknown keys, no NaN, no silent conversions."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
-    )
 
 
 class PartChoice(BaseModel):
@@ -58,20 +52,6 @@ class Preprocessing(Settings):
     fill: int = Field(default=114, ge=0, le=255)
 
 
-class _Versioned(BaseModel):
-    format: int
-
-
-def check_format(text: str | bytes, newest: int, source: object) -> None:
-    """Refuse JSON that a later release wrote, before its unknown keys confuse the message."""
-    found = _Versioned.model_validate_json(text).format
-    if found > newest:
-        raise UserError(
-            f"{source} has format version {found}, and this yolofw reads up to {newest}. "
-            "Upgrade yolofw."
-        )
-
-
 class Manifest(Settings):
     """What rebuilds a model and its preprocessing. Weights files and exports carry one."""
 
@@ -99,9 +79,4 @@ class Manifest(Settings):
                 f"The manifest in {source} is over {MAX_MANIFEST_CHARACTERS:,} characters, "
                 "which is the limit."
             )
-        try:
-            check_format(text, WEIGHTS_FORMAT, source)
-            return cls.model_validate_json(text)
-        except ValidationError as error:
-            findings = f"{explain(error):.600}"
-            raise UserError(f"The manifest in {source} is damaged.\n{findings}") from None
+        return parse_record(cls, text, f"The manifest in {source}")

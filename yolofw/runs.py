@@ -13,17 +13,19 @@ from typing import Any, Literal
 
 import yaml
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from yolofw.errors import UserError, explain
+from yolofw.errors import UserError
 from yolofw.files import write_atomically
-from yolofw.manifest import check_format
+from yolofw.schemas import parse_record
 
 RUN_FORMAT = 1
 MAX_CONFIG_BYTES = 4 * 2**20
 MAX_RECORD_BYTES = 64 * 2**20
 
 Status = Literal["running", "finished", "failed", "interrupted"]
+Row = dict[str, Any]
+"""One epoch's line of metrics.csv. A score is None where there was no validation."""
 
 
 class Result(BaseModel):
@@ -100,12 +102,7 @@ class Run:
     def result(self) -> Result:
         if not self.result_file.exists():  # killed between the first two files
             return Result(status="interrupted")
-        text = _read(self.result_file, MAX_RECORD_BYTES)
-        try:
-            check_format(text, RUN_FORMAT, self.result_file)
-            return Result.model_validate_json(text)
-        except ValidationError as error:
-            raise UserError(f"{self.result_file} is damaged.\n{explain(error)}") from None
+        return parse_record(Result, _read(self.result_file, MAX_RECORD_BYTES), self.result_file)
 
     @property
     def metrics(self) -> dict[str, Any] | None:
@@ -132,7 +129,7 @@ class Run:
     def write_result(self, result: Result) -> None:
         write_atomically(self.result_file, result.model_dump_json(indent=2) + "\n")
 
-    def write_history(self, rows: Sequence[Mapping[str, float | None]]) -> None:
+    def write_history(self, rows: Sequence[Row]) -> None:
         text = io.StringIO()
         writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
         writer.writeheader()

@@ -68,6 +68,12 @@ class Objects:
         parts = parts or [cls.of([], [])]
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
+    @property
+    def trainable(self) -> np.ndarray:
+        """For each, whether to train on it: not a crowd, not difficult, not without area."""
+        has_area = (self.boxes[:, 2:] > self.boxes[:, :2]).all(axis=1)
+        return has_area & ~(self.crowd | self.difficult)
+
     def __len__(self) -> int:
         return len(self.labels)
 

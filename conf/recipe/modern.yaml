@@ -18,5 +18,5 @@ augment:
   translate: 0.1
   flip: 0.5
   brightness: 0.2
-  start_scale: 0.5
+  start_scale: null # from the model
   rectangular: true

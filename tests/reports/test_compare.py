@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -170,6 +171,18 @@ def test_terminal_csv_and_markdown_give_the_table(study, cli, as_json, tmp_path)
     assert float(row["difference_high"]) < 0
 
 
+def test_figures_name_their_groups_in_plain_text(splits, cli, tmp_path):
+    names = [HOSTILE, "血小板 $x^{$"]
+    for number, name in enumerate(names):
+        write_group(tmp_path / str(number), splits, name, 0.04 + 0.1 * number, seeds=[0])
+    assert cli("compare", tmp_path, "--figures", tmp_path / "figures")[0] == 0
+    files = list((tmp_path / "figures").iterdir())
+    assert len(files) == 5
+    for file in files:
+        texts = {each.text for each in ElementTree.parse(file).findall(".//{*}text")}
+        assert {f"1  model={names[0]}", f"2  model={names[1]}"} <= texts
+
+
 def test_no_csv_cell_is_a_formula(splits, cli, tmp_path):
     for value in (1, 2):
         write_group(tmp_path / str(value), splits, "a", 0.04, seeds=[0], **{"=SUM(A1)": value})
@@ -209,7 +222,7 @@ def test_the_page_stands_alone_in_a_browser_and_names_stay_text(study, cli, tmp_
         for section in ("#differences", "#effects", "#errors"):
             assert "model=twin" in page.inner_text(section)
         assert (page.locator("#charts img").count(), page.locator("#pictures img").count()) == (
-            4,
+            5,
             16,
         )
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

@@ -66,7 +66,8 @@ def test_a_cut_file_is_named(case):
         read_held_out(case[0], "val")
 
 
-def test_a_later_format_asks_for_an_upgrade(case, monkeypatch):
-    monkeypatch.setattr(held_out, "HELD_OUT_FORMAT", 0)
+def test_a_later_format_asks_for_an_upgrade(case):
+    file = held_out.held_out_folder(case[0], "val") / "arrays.safetensors"
+    file.write_bytes(file.read_bytes().replace(rb'\"format\":1', rb'\"format\":9'))
     with pytest.raises(UserError, match="Upgrade yolofw"):
         read_held_out(case[0], "val")

@@ -14,6 +14,8 @@ from yolofw.errors import UserError
 from yolofw.experiments.compose import compose
 from yolofw.structures import Objects, Split
 from yolofw.training.feed import Feed, accumulation
+from yolofw.training.fitting import prepare
+from yolofw.training.input_sizes import InputSizes
 from yolofw.training.world import World
 
 
@@ -31,12 +33,35 @@ def test_a_batch_that_devices_cannot_share_is_refused(quick):
         accumulation(compose([*quick, "batch_size=10"]), 4)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "first_width"),
+    [
+        (["model=yolov8n"], 96),
+        (["model=yolov3_tiny"], 192),
+        (["model=yolov3_tiny", "augment.start_scale=0.5"], 96),
+        (["model=yolov8n", "augment.start_scale=1"], 192),
+    ],
+)
+def test_the_input_starts_small_without_anchors_or_when_asked(quick, overrides, first_width):
+    config = compose([*quick, "image_size=192", "epochs=100", *overrides])
+    plan = prepare(config, None, World()).feed.plan
+    assert [next(plan.requests(epoch))[0].canvas.width for epoch in (0, 99)] == [first_width, 192]
+
+
+def test_a_model_of_one_input_size_refuses_to_start_smaller(quick):
+    config = compose([*quick, "model=yolov1_tiny", "augment.start_scale=0.5"])
+    with pytest.raises(UserError, match="one input size only"):
+        prepare(config, None, World())
+
+
 def workers_private_memory(picture, *quick):
     objects = Objects.of(np.tile([10, 10, 30, 30], (100, 1)), np.zeros(100))
     files = [picture] * 1000
     split = Split.of(files, [(64, 48)] * 1000, [objects] * 1000)
     dataset = Dataset("yolo", ("thing",), None, {"train": split, "val": split})
-    feed = Feed(compose([*quick, "workers=2", "augment.mosaic=0", "cache=false"]), dataset, 32)
+    feed = Feed(
+        compose([*quick, "workers=2", "augment.mosaic=0", "cache=false"]), dataset, InputSizes(32)
+    )
     others, private = set(multiprocessing.active_children()), []
     for step, _ in enumerate(feed.loader(lambda: 0, torch.device("cpu"), World()), 1):
         if step in (25, 250):

@@ -13,6 +13,7 @@ import logging
 from pathlib import Path
 
 from yolofw.cli import print_json
+from yolofw.files import write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -25,13 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--html", type=Path, metavar="FILE", help="write a page with the tables and charts")
     add("--csv", type=Path, metavar="FILE", help="write a row for each group")
     add("--markdown", type=Path, metavar="FILE", help="write the tables")
+    add("--figures", type=Path, metavar="DIR", help="write each of the page's charts as SVG")
     add("--json", action="store_true", help="print JSON in place of the tables")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from yolofw.files import write_atomically
     from yolofw.reports.comparison import compare
-    from yolofw.reports.comparison_page import to_html
     from yolofw.reports.tables import print_comparison, to_csv, to_markdown
 
     comparison = compare(arguments.folders, arguments.split, arguments.baseline)
@@ -39,9 +39,23 @@ def run(arguments: argparse.Namespace) -> None:
         print_json(comparison.to_json())
     else:
         print_comparison(comparison)
-    files = (arguments.html, to_html), (arguments.csv, to_csv), (arguments.markdown, to_markdown)
-    for path, render in files:
-        if path is not None:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, render(comparison))
-            logger.info("Wrote %s", path)
+    if arguments.csv:
+        _write(arguments.csv, to_csv(comparison))
+    if arguments.markdown:
+        _write(arguments.markdown, to_markdown(comparison))
+    # These two import matplotlib, which the rest need not wait for.
+    if arguments.html:
+        from yolofw.reports.comparison_page import to_html
+
+        _write(arguments.html, to_html(comparison))
+    if arguments.figures:
+        from yolofw.reports.comparison_charts import figure_files
+
+        for name, svg in figure_files(comparison.groups).items():
+            _write(arguments.figures / name, svg)
+
+
+def _write(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)
+    logger.info("Wrote %s", path)

@@ -158,21 +158,24 @@ def _convert(arguments: argparse.Namespace) -> None:
 
 def _anchors(arguments: argparse.Namespace) -> None:
     """Fit anchors to the training boxes by k-means on IoU, and show their recall."""
-    from yolofw.data.anchors import best_iou, fit_anchors
-    from yolofw.data.check import letterboxed_sizes
+    from yolofw.data.anchors import best_iou, fit_anchors, trained_sizes
     from yolofw.data.opening import read_sound_dataset
+    from yolofw.manifest import MAX_SIDE, MIN_SIDE, Preprocessing
 
-    if not (1 <= arguments.count <= _MAX_ANCHORS and 1 <= arguments.image_size <= 1 << 16):
-        raise UserError(f"--count must be 1 to {_MAX_ANCHORS}, and --image-size 1 to 65536.")
+    side = arguments.image_size
+    if not (1 <= arguments.count <= _MAX_ANCHORS and MIN_SIDE <= side <= MAX_SIDE):
+        raise UserError(
+            f"--count must be 1 to {_MAX_ANCHORS}, and --image-size {MIN_SIDE} to {MAX_SIDE}."
+        )
     name, split = next(iter(read_sound_dataset(_options(arguments)).splits.items()))
-    sizes = letterboxed_sizes(split, arguments.image_size)
+    sizes = trained_sizes(split, Preprocessing(width=side, height=side))
     anchors = fit_anchors(sizes, arguments.count).astype(float).round(2)
     fits = best_iou(sizes, anchors)
     mean_iou, recall = float(fits.mean()), float((fits >= 0.5).mean())
     if arguments.json:
         fit = {"mean_iou": mean_iou, "recall": recall, "boxes": len(sizes), "split": name}
-        print_json({"anchors": anchors.tolist(), "image_size": arguments.image_size} | fit)
+        print_json({"anchors": anchors.tolist(), "image_size": side} | fit)
     else:
-        print(f"Anchors (width, height) at {arguments.image_size} px: {anchors.tolist()}")
+        print(f"Anchors (width, height) at {side} px: {anchors.tolist()}")
         print(f"Over {len(sizes):,} {name} boxes: mean IoU {mean_iou:.3f}, ", end="")
         print(f"recall at IoU 0.5 {recall:.3f}.")

@@ -1,6 +1,6 @@
 """Show the presets and the parts, with their options and who provides them.
 
-example:
+Example:
   yolofw list --json
 """
 

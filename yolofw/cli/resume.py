@@ -2,7 +2,7 @@
 
 A sweep takes other launcher.* settings, and a search also a higher tune.trials.
 
-example:
+Example:
   yolofw resume runs/my_sweep launcher.jobs=2
 """
 

@@ -1,6 +1,6 @@
 """Show a model's parameters, cost and output maps. It takes the overrides of `train`.
 
-example:
+Example:
   yolofw summary model=yolov3 image_size=416 --classes 80
 """
 

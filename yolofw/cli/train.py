@@ -4,7 +4,7 @@ Settings are Hydra overrides; --show prints them all, and `yolofw list` the pres
 With -m, a value may be a,b or 'range(3)' or 'glob(*_tiny)'. launcher.jobs=N runs N jobs at once,
 and launcher=slurm sends them to a cluster.
 
-examples:
+Examples:
   yolofw train model=yolov3_tiny data.path=my_dataset image_size=320 epochs=30
   yolofw train model=yolov3 model/neck=spp_fpn model.backbone.width=0.5 data.path=my_dataset
   yolofw train -m model=yolov3_tiny,yolov8n seed=0,1,2 data.path=my_dataset

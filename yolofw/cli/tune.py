@@ -3,7 +3,7 @@
 A value may be 'interval(0.001,0.01)', 'tag(log,interval(1e-4,1e-2))', 'range(8,33,8)' or a,b.
 The search's own settings are tune.trials, tune.metric, tune.prune, tune.seed and launcher.jobs.
 
-example:
+Example:
   yolofw tune 'optim.lr=interval(0.001,0.01)' model/neck=fpn,pan tune.trials=20 data.path=my_dataset
 """
 

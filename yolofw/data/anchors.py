@@ -2,11 +2,21 @@
 
 import numpy as np
 
+from yolofw.data.preprocess import fitted_sizes
 from yolofw.errors import UserError
+from yolofw.manifest import Preprocessing
+from yolofw.ops import boxes as box_ops
+from yolofw.structures import Split
 
 _MAX_BOXES = 20_000  # a sample of this size settles a few centres as well as a million boxes do
 _MAX_STEPS = 50
 _STARTS = 4
+
+
+def trained_sizes(split: Split, preprocessing: Preprocessing) -> np.ndarray:
+    """[N, 2] the widths and heights of the objects that are trained on, in the input's pixels."""
+    scales = fitted_sizes(split, preprocessing) / split.sizes
+    return (box_ops.sizes(split.objects.boxes) * scales[split.owners])[split.objects.trainable]
 
 
 def fit_anchors(sizes: np.ndarray, count: int) -> np.ndarray:

@@ -30,12 +30,6 @@ class Canvas(NamedTuple):
     """How large things are drawn, against their size at `image_size`."""
 
 
-def trainable(split: Split) -> np.ndarray:
-    """For each object, whether to train on it: not a crowd, not difficult, not without area."""
-    objects = split.objects
-    return ~(objects.crowd | objects.difficult) & (box_ops.sizes(objects.boxes) > 0).all(axis=1)
-
-
 class Augmenter:
     """Makes samples. All chance comes from the generator that each call is given."""
 
@@ -44,7 +38,7 @@ class Augmenter:
     ) -> None:
         self.images, self.options, self.fill = images, options, fill
         self.transforms = Transforms(options.transforms)
-        kept = trainable(split)
+        kept = split.objects.trainable
         owners = split.owners[kept]
         self.boxes = split.objects.boxes[kept] * np.tile(images.sizes / split.sizes, 2)[owners]
         self.labels = split.objects.labels[kept]

@@ -4,9 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from yolofw.manifest import PartChoice, Settings
+from yolofw.manifest import PartChoice
+from yolofw.schemas import Settings, Share
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Factor = Annotated[float, Field(ge=0.05, le=4)]
 
 
@@ -38,8 +38,9 @@ class AugmentOptions(Settings):
     """albumentations transforms, each a `name` with its arguments."""
     multi_scale: tuple[Factor, Factor] | None = None
     """Every ten steps, a new input size between these multiples of `image_size`."""
-    start_scale: Factor = 1.0
-    """An anchor-free model's input starts at this multiple of `image_size`, and grows to it."""
+    start_scale: Factor | None = 1.0
+    """The input starts at this multiple of `image_size`, and grows to it. Null: at a half, but
+    whole for a model with anchors or with one input size."""
     rectangular: bool = False
     """Train on a canvas in the shape of the typical image, and spend no time on padding."""
 

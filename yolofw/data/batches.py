@@ -84,7 +84,7 @@ class BatchPlan:
 
     def _canvas(self, epoch: int, step: int) -> Canvas:
         grown = (epoch + 1) / (self.epochs * _FULL_SIZE_FROM)
-        zoom = float(np.interp(grown, (0, 1), (self.options.start_scale, 1)))
+        zoom = float(np.interp(grown, (0, 1), (self.options.start_scale or 1, 1)))
         if self.options.multi_scale:
             rng = np.random.default_rng([self.seed, _SIZE, epoch, step // _STEPS_AT_ONE_SIZE])
             zoom *= rng.uniform(*self.options.multi_scale)

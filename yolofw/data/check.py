@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from yolofw.data.dataset import Dataset, Problem
-from yolofw.ops.boxes import sizes
 from yolofw.structures import Split
 
 _SIZE_LIMITS = 32**2, 96**2  # COCO's areas between small, medium and large
@@ -71,12 +70,6 @@ def split_counts(split: Split) -> dict[str, int]:
         "large": large,
     }
     return {what: int(count) for what, count in counts.items()}
-
-
-def letterboxed_sizes(split: Split, image_size: int) -> np.ndarray:
-    """[N, 2] the sizes of the boxes that are trained on, with each image fitted into a square."""
-    scaled = sizes(split.objects.boxes) * (image_size / split.sizes.max(axis=1))[split.owners, None]
-    return scaled[(scaled > 0).all(axis=1) & ~split.objects.difficult & ~split.objects.crowd]
 
 
 def _copies(dataset: Dataset) -> Iterator[Problem]:

@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 
 from yolofw.data.images import read_image
-from yolofw.data.preprocess import fitted_size, resize
+from yolofw.data.preprocess import fitted_sizes, resize
 from yolofw.manifest import Preprocessing
 from yolofw.structures import Split
 
@@ -23,8 +23,7 @@ class ResizedImages:
     ) -> None:
         """`exact` gives the very pixels that `predict` sees; else JPEGs decode at reduced size."""
         self.files, self.exact = split.files, exact
-        sizes = [fitted_size(w, h, preprocessing) for w, h in split.sizes.tolist()]
-        self.sizes = np.array(sizes).reshape(-1, 2)
+        self.sizes = fitted_sizes(split, preprocessing)
         self._offsets = np.cumsum([0, *self.sizes.prod(axis=1) * 3])
         self._pixels: np.ndarray | None = None
         self._recent: dict[int, np.ndarray] = {}

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from yolofw.manifest import Settings
+from yolofw.schemas import Settings
 
 SplitName = Literal["train", "val", "test"]
 ClassName = str | int  # on a command line, a class named 1 arrives as a number

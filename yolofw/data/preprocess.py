@@ -5,6 +5,7 @@ import numpy as np
 
 from yolofw.manifest import Preprocessing
 from yolofw.ops import boxes as box_ops
+from yolofw.structures import Split
 
 
 def fitted_size(width: int, height: int, preprocessing: Preprocessing) -> tuple[int, int]:
@@ -13,6 +14,12 @@ def fitted_size(width: int, height: int, preprocessing: Preprocessing) -> tuple[
         return preprocessing.width, preprocessing.height
     scale = min(preprocessing.width / width, preprocessing.height / height)
     return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def fitted_sizes(split: Split, preprocessing: Preprocessing) -> np.ndarray:
+    """[I, 2] the same for each image of a split."""
+    sizes = [fitted_size(width, height, preprocessing) for width, height in split.sizes.tolist()]
+    return np.array(sizes).reshape(-1, 2)
 
 
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:

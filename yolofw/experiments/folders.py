@@ -4,21 +4,18 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from yolofw.errors import UserError, explain
+from yolofw.errors import UserError
 from yolofw.files import write_atomically
-from yolofw.manifest import check_format
 from yolofw.runs import Run, new_folder
+from yolofw.schemas import Record, parse_record
 from yolofw.training import consent
 from yolofw.training.config import Config
 
 SWEEP_FILE, SEARCH_FILE = "sweep.json", "search.json"
 PLAN_FORMAT = 1
-
-Plan = TypeVar("Plan", bound=BaseModel)
 
 
 def kind_of(folder: Path) -> str | None:
@@ -66,13 +63,8 @@ def write_plan(file: Path, plan: BaseModel) -> None:
     write_atomically(file, plan.model_dump_json(indent=2) + "\n")
 
 
-def read_plan(file: Path, kind: type[Plan]) -> Plan:
-    text = file.read_bytes()
-    try:
-        check_format(text, PLAN_FORMAT, file)
-        return kind.model_validate_json(text)
-    except ValidationError as error:
-        raise UserError(f"{file} is damaged.\n{explain(error)}") from None
+def read_plan(file: Path, kind: type[Record]) -> Record:
+    return parse_record(kind, file.read_bytes(), file)
 
 
 def resume_command(folder: Path, runs: Iterable[Run]) -> str:

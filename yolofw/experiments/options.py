@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from yolofw.errors import UserError, explain, suggest
-from yolofw.manifest import Settings
+from yolofw.schemas import Settings
 
 MAX_JOBS = 1000
 """In one sweep or search. It is also the size of SLURM's largest job array, by default."""

@@ -8,7 +8,7 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import wait
@@ -17,11 +17,9 @@ from typing import Any
 from unittest.mock import patch
 
 from yolofw.experiments import worker
-from yolofw.runs import Run
+from yolofw.runs import Row, Run
 from yolofw.training.config import Config
 from yolofw.training.tracking import tracked
-
-Row = Mapping[str, Any]
 
 _FORKS = sys.platform == "linux"  # macOS's system libraries are not safe to fork
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if _FORKS else "spawn")

@@ -30,7 +30,7 @@ from yolofw.experiments.jobs import check_inputs, check_resumable
 from yolofw.experiments.options import LauncherOptions, TuneOptions, take_section
 from yolofw.experiments.overrides import Override
 from yolofw.experiments.space import Space, spelt
-from yolofw.runs import Run
+from yolofw.runs import Row, Run
 from yolofw.training.config import Config
 from yolofw.training.signals import raising_signals
 
@@ -166,7 +166,7 @@ class Search:
             self._board.advance(run, 0)
             yield run
 
-    def _judge(self, run: Run, row: processes.Row) -> bool:
+    def _judge(self, run: Run, row: Row) -> bool:
         trial, score = self._at_work[run], row[self.plan.tune.metric]
         self._board.advance(run, row["epoch"])
         if score is None:

@@ -25,7 +25,7 @@ from yolofw.experiments.grid import plan_grid
 from yolofw.experiments.jobs import check_inputs, check_resumable
 from yolofw.experiments.options import LauncherOptions, take_section
 from yolofw.experiments.overrides import Override
-from yolofw.runs import Run
+from yolofw.runs import Row, Run
 from yolofw.training.signals import raising_signals
 
 logger = logging.getLogger(__name__)
@@ -125,7 +125,7 @@ def _run_here(runs: Sequence[Run], at_once: int, board: Board) -> None:
             board.advance(run, 0)
             yield run
 
-    def on_epoch(run: Run, row: processes.Row) -> bool:
+    def on_epoch(run: Run, row: Row) -> bool:
         board.advance(run, row["epoch"])
         return True
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from multiprocessing.connection import Connection
 
 from yolofw.errors import RunFailedError, UserError
-from yolofw.runs import Run
+from yolofw.runs import Row, Run
 
 OUTPUT_FILE = "output.log"
 
@@ -24,9 +24,9 @@ def work(run: Run, environment: Mapping[str, str], sharers: int, sweep: Connecti
     multiprocessing.set_start_method(None, force=True)  # loader workers start as in a lone run
     threading.Thread(target=_end_with_sweep, daemon=True).start()
 
-    def report(row: Mapping[str, float | None]) -> None:
+    def report(row: Row) -> None:
         try:
-            sweep.send(dict(row))
+            sweep.send(row)
             go_on = sweep.recv()
         except (EOFError, OSError):
             go_on = False

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from yolofw.errors import UserError
+from yolofw.errors import UserError, abridged
 from yolofw.structures import Split
 
 logger = logging.getLogger(__name__)
@@ -66,5 +66,5 @@ def _numbered(names: Sequence[str]) -> bool:
     return all(name == str(label) for label, name in enumerate(names))
 
 
-def _some(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def _some(names: Sequence[str]) -> str:
+    return abridged(names, 12)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict
 
-from yolofw.errors import UserError, explain
+from yolofw.errors import UserError
 from yolofw.inference.predictor import Runtime
-from yolofw.manifest import Manifest, Settings, check_format
+from yolofw.manifest import Manifest
+from yolofw.schemas import Settings, parse_record
 
 EXPORT_FORMAT = 1
 METADATA_KEY = "yolofw"
@@ -43,11 +44,7 @@ class ExportInfo(Settings):
                 f"yolofw did not export {source}: it names no classes and no preprocessing. "
                 "Make one with yolofw export."
             )
-        try:
-            check_format(text, EXPORT_FORMAT, source)
-            return cls.model_validate_json(text)
-        except ValidationError as error:
-            raise UserError(f"The metadata in {source} is damaged.\n{explain(error)}") from None
+        return parse_record(cls, text, f"The metadata in {source}")
 
 
 def one_at_a_time(runtime: Runtime, canvases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

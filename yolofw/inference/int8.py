@@ -11,7 +11,7 @@ from yolofw.errors import RunFailedError, UserError
 from yolofw.inference.classes import match_classes
 from yolofw.inference.evaluation import detect_split
 from yolofw.inference.predictor import Predictor
-from yolofw.inference.verification import Trial, latency_ms
+from yolofw.inference.verification import Trial, array_to_boxes_ms
 from yolofw.manifest import Manifest
 from yolofw.metrics.scores import score
 
@@ -54,4 +54,4 @@ class Calibration:
     def _try(self, predictor: Predictor) -> Trial:
         found = detect_split(predictor, self._split, self._labels)
         scores = score(self._split, found, self._class_names)
-        return Trial(scores["map"], scores["map50"], latency_ms(predictor))
+        return Trial(scores["map"], scores["map50"], array_to_boxes_ms(predictor))

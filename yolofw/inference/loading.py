@@ -36,11 +36,11 @@ def load(
         openvino = OpenVinoRuntime(path, device, half)
         return Predictor(openvino, openvino.info.manifest)
 
-    from yolofw.inference.torch_runtime import TorchRuntime, choose_device
+    from yolofw.inference.torch_runtime import TorchRuntime, device_named
     from yolofw.model.weights import load_weights
 
     detector, manifest = load_weights(path)
-    return Predictor(TorchRuntime(detector.to(choose_device(device)), half), manifest)
+    return Predictor(TorchRuntime(detector.to(device_named(device)), half), manifest)
 
 
 def weights_file(path: Path) -> Path:

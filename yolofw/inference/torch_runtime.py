@@ -30,7 +30,7 @@ class TorchRuntime:
             return predictions.boxes().cpu().numpy(), predictions.scores().cpu().numpy()
 
 
-def choose_device(name: str | None) -> torch.device:
+def device_named(name: str | None) -> torch.device:
     """The device of this name, or else the accelerator if there is one."""
     if name is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")

@@ -1,7 +1,5 @@
 """Holding an export against the model that it was made from."""
 
-import statistics
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +9,7 @@ import numpy as np
 from yolofw.data.preprocess import to_canvas
 from yolofw.errors import RunFailedError
 from yolofw.inference.predictor import Predictor, Thresholds
+from yolofw.inference.timing import median_ms
 
 SCORE_TOLERANCE = 1e-3
 BOX_TOLERANCE = 1e-3
@@ -67,14 +66,9 @@ def check_same(source: Predictor, export: Predictor) -> Gaps:
     return gaps
 
 
-def latency_ms(predictor: Predictor, repeats: int = 30) -> float:
-    """The median time from one array to its boxes."""
-    images, seconds = _test_images()[:1], []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        predictor.detect(images, Thresholds())
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds) * 1000
+def array_to_boxes_ms(predictor: Predictor) -> float:
+    images = _test_images()[:1]
+    return median_ms(lambda: predictor.detect(images, Thresholds()), repeats=30)
 
 
 def _test_images() -> list[np.ndarray]:

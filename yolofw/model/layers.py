@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt
 
-from yolofw.manifest import Settings
+from yolofw.schemas import Settings
 
 MAX_LAYERS = 2000
 MAX_EXTENT = 64

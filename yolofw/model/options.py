@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from yolofw.ops.iou import Overlap
+from yolofw.schemas import Share as Share  # part of what plugins import from here
 
 Width = Annotated[float, Field(gt=0, le=8)]
 """Multiplies the channels."""
@@ -21,5 +22,4 @@ Prior = Literal["compact", "density", "constant", "none"]
 BoxTerm = Literal["original", Overlap]
 """The version's own box term, or one minus an overlap."""
 Weight = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, le=256)]

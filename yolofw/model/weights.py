@@ -11,29 +11,23 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch.overrides import TorchFunctionMode
 
 from yolofw.errors import UserError
-from yolofw.files import write_atomically
 from yolofw.manifest import Manifest
 from yolofw.model.builder import build_detector, completed, outline_detector
 from yolofw.model.detector import Detector
+from yolofw.model.tensor_file import TYPE_NAMES, write_tensors
 
 MAX_WORKING_BYTES = 4 * 2**30
 """What a stored model may need for one image, beyond the size of its file."""
 
 _MANIFEST_KEY = "yolofw"
-_NUMBER_TYPES = {"F16", "BF16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "BOOL"}
 
 
 def save_weights(path: Path, detector: Detector, manifest: Manifest) -> None:
     manifest = manifest.model_copy(update={"model": completed(manifest.model)})
-    tensors = {
-        name: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for name, tensor in detector.state_dict().items()
-    }
-    write_atomically(path, save(tensors, {_MANIFEST_KEY: manifest.model_dump_json()}))
+    write_tensors(path, detector.state_dict(), {_MANIFEST_KEY: manifest.model_dump_json()})
 
 
 def read_weights(path: Path) -> tuple[dict[str, torch.Tensor], Manifest]:
@@ -83,7 +77,7 @@ def _check_tensors(stored: Mapping[str, Any], outline: Detector, path: Path) -> 
     wanted = {name: list(tensor.shape) for name, tensor in outline.state_dict().items()}
     for name in sorted(wanted.keys() | stored.keys()):
         found = stored.get(name)
-        is_numbers = found is not None and found.get_dtype() in _NUMBER_TYPES
+        is_numbers = found is not None and found.get_dtype() in TYPE_NAMES.values()
         if not is_numbers or stored[name].get_shape() != wanted.get(name):
             raise UserError(
                 f"The tensors in {path} do not fit the model that it describes, first at "

@@ -1,17 +1,17 @@
 """A comparison as one HTML page that needs no other file, no script and no network."""
 
-import base64
 from dataclasses import dataclass
 
 import numpy as np
 
-from yolofw import __version__
+from yolofw.drawing import to_jpeg
 from yolofw.metrics.breakdown import CONFUSION_SCORE
-from yolofw.reports import tables
+from yolofw.reports import charts, tables
 from yolofw.reports.analysis import commonest_classes
 from yolofw.reports.comparison import Comparison, Group
+from yolofw.reports.comparison_charts import charts_of
 from yolofw.reports.effects import effects_of
-from yolofw.reports.held_out import DRAWN_SCORE, read_held_out, read_sample, to_jpeg
+from yolofw.reports.held_out import DRAWN_SCORE, read_held_out, read_sample
 from yolofw.reports.naming import differing_keys
 from yolofw.reports.pages import render
 from yolofw.reports.scores import SHARES_TITLE, TIDE_TITLE
@@ -27,18 +27,8 @@ class _Confusion:
 
 
 def to_html(comparison: Comparison) -> str:
-    from yolofw.reports import charts  # matplotlib, which the other outputs do without
-
     groups, held_out = comparison.groups, comparison.held_out
     detailed = groups[: len(charts.COLOURS)]
-    figures = {
-        "Accuracy against latency": charts.accuracy_against_latency,
-        "Precision against recall, at IoU 0.5": charts.precision_against_recall,
-        "Validation AP while training": charts.learning_curves("map", "AP"),
-        "Training loss, which compares only within one loss": charts.learning_curves(
-            "loss", "loss"
-        ),
-    }
     objects = held_out.split.objects
     return render(
         "comparison.html",
@@ -47,10 +37,7 @@ def to_html(comparison: Comparison) -> str:
         detailed=detailed,
         differences=[comparison.difference(*pair) for pair in tables.listed_pairs(comparison)],
         effects=effects_of(groups),
-        figures={
-            title: _data_url("svg+xml", charts.to_svg(chart, groups))
-            for title, chart in figures.items()
-        },
+        figures={title: charts.to_svg(chart) for title, chart in charts_of(groups).values()},
         class_objects=np.bincount(objects.labels[~objects.crowd], None, len(held_out.class_names)),
         class_ap=np.array([group.mean("class_ap") for group in groups]).T,
         confusion=_confusion(comparison, len(detailed)),
@@ -61,7 +48,6 @@ def to_html(comparison: Comparison) -> str:
         tables=tables,
         confusion_score=CONFUSION_SCORE,
         drawn_score=DRAWN_SCORE,
-        version=__version__,
     )
 
 
@@ -75,7 +61,7 @@ def _confusion(comparison: Comparison, num_groups: int) -> _Confusion:
     )
 
 
-def _pictures(comparison: Comparison, num_groups: int) -> dict[int, list[str]]:
+def _pictures(comparison: Comparison, num_groups: int) -> dict[int, list[bytes]]:
     """For a few images: the labels, and then each group's detections."""
     labels, split = comparison.held_out, comparison.split
     runs = [group.records[_middle_seed(group)].run for group in comparison.groups[:num_groups]]
@@ -85,15 +71,9 @@ def _pictures(comparison: Comparison, num_groups: int) -> dict[int, list[str]]:
         held_out = read_held_out(run, split)
         for image, sample in samples.items():
             rows[image].append(held_out.draw_detections(image, sample))
-    return {
-        image: [_data_url("jpeg", to_jpeg(each)) for each in row] for image, row in rows.items()
-    }
+    return {image: [to_jpeg(each) for each in row] for image, row in rows.items()}
 
 
 def _middle_seed(group: Group) -> int:
     order = np.argsort(group.samples["map"][:, 0])
     return int(order[len(order) // 2])
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,6 +1,5 @@
 """A dataset's check as one HTML page that needs no other file, no script and no network."""
 
-import io
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,10 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from yolofw import __version__
 from yolofw.data.check import Findings
 from yolofw.data.dataset import Dataset, Problem
 from yolofw.data.images import read_image
-from yolofw.drawing import class_colour
+from yolofw.drawing import class_colour, to_jpeg
 from yolofw.files import write_atomically
 from yolofw.ops.boxes import to_centred, to_xywh
 from yolofw.reports.charts import COLOURS, to_svg
@@ -59,14 +57,13 @@ def write_data_page(
         figures=_figures(dataset),
         gallery={name: _gallery(split) for name, split in dataset.splits.items()},
         colour=lambda label: f"rgb{class_colour(label)}",
-        version=__version__,
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, page.encode(errors="replace"))  # a file's name need not be Unicode
 
 
 def _figures(dataset: Dataset) -> dict[str, bytes]:
-    """Charts of all splits together. They hold no user's text."""
+    """Charts of all splits together."""
     splits = dataset.splits.values()
     if not any(len(split.objects) for split in splits):
         return {}
@@ -74,20 +71,20 @@ def _figures(dataset: Dataset) -> dict[str, bytes]:
     sides = np.sqrt(np.concatenate([split.objects.areas for split in splits])).clip(min=1)
     per_image = np.concatenate([np.diff(split.offsets) for split in splits])
 
-    def shapes(axes: Axes, _: object) -> None:
+    def shapes(axes: Axes) -> None:
         _density(axes, width, height)
         axes.set(xlabel="width, as a share of the image", ylabel="height")
 
-    def centres(axes: Axes, _: object) -> None:
+    def centres(axes: Axes) -> None:
         _density(axes, x, y)
         axes.set(xlabel="x, as a share of the image", ylabel="y", ylim=(1, 0))
 
-    def sizes(axes: Axes, _: object) -> None:
+    def sizes(axes: Axes) -> None:
         axes.hist(sides, np.geomspace(1, sides.max() + 1, 50).tolist(), color=COLOURS[0])
         axes.set(xscale="log", xlabel="square root of the area, in pixels", ylabel="boxes")
         axes.xaxis.set_major_formatter("{x:g}")
 
-    def crowding(axes: Axes, _: object) -> None:
+    def crowding(axes: Axes) -> None:
         step = per_image.max() // 60 + 1
         edges = np.arange(-0.5, per_image.max() + step, step)
         axes.hist(per_image, edges.tolist(), color=COLOURS[0])
@@ -95,7 +92,7 @@ def _figures(dataset: Dataset) -> dict[str, bytes]:
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
 
     charts = {"Sizes": sizes, "Boxes per image": crowding, "Shapes": shapes, "Centres": centres}
-    return {title: to_svg(chart, ()) for title, chart in charts.items()}
+    return {title: to_svg(chart) for title, chart in charts.items()}
 
 
 def _density(axes: Axes, across: np.ndarray, down: np.ndarray) -> None:
@@ -118,11 +115,10 @@ def _gallery(split: Split) -> list[_Picture]:
         wanted = size * _PICTURE_SIDE // size.max()
         image = Image.fromarray(read_image(split.files[index], at_least=tuple(wanted)))
         image.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
-        image.save(jpeg := io.BytesIO(), "JPEG", quality=80)
         objects = split.objects_of(index)
         drawn = objects[:BOXES_PER_PICTURE]
         places = (to_xywh(drawn.boxes) / np.tile(size, 2) * 100).round(2).tolist()
         boxes = zip(places, drawn.labels.tolist(), drawn.difficult | drawn.crowd, strict=True)
         name = Path(split.files[index]).name
-        pictures.append(_Picture(name, jpeg.getvalue(), len(objects), list(boxes)))
+        pictures.append(_Picture(name, to_jpeg(image), len(objects), list(boxes)))
     return pictures

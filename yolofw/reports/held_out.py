@@ -1,6 +1,5 @@
 """What a run keeps of a held-out split, so that it can be compared once the dataset is gone."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
@@ -15,19 +14,21 @@ from pydantic_core import to_json
 from safetensors import SafetensorError, safe_open
 
 from yolofw.data.images import read_image
-from yolofw.drawing import contact_sheet, draw_boxes
+from yolofw.drawing import contact_sheet, draw_boxes, to_jpeg
 from yolofw.errors import UserError
 from yolofw.files import atomic_file, write_atomically
-from yolofw.manifest import MAX_CLASSES, check_format
+from yolofw.manifest import MAX_CLASSES
 from yolofw.metrics.coco_results import category_ids_of, coco_results
 from yolofw.ops.boxes import to_xywh
 from yolofw.runs import Run
+from yolofw.schemas import parse_record
 from yolofw.structures import Detections, Objects, Split
 
 HELD_OUT_FORMAT = 1
 SAMPLE_COUNT = 6
 SAMPLE_SIDE = 480
 DRAWN_SCORE = 0.25
+_WAY_OUT = "Copy the run again."
 
 
 class _Header(BaseModel):
@@ -115,23 +116,16 @@ def read_held_out(run: Run, name: str) -> HeldOut:
     path = held_out_folder(run, name) / "arrays.safetensors"
     try:
         with safe_open(path, "numpy") as file:
-            text = (file.metadata() or {})["yolofw"]
-            check_format(text, HELD_OUT_FORMAT, path)
+            header = parse_record(_Header, (file.metadata() or {})["yolofw"], path, _WAY_OUT)
             arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        return _from_arrays(arrays, _Header.model_validate_json(text))
+        return _from_arrays(arrays, header)
     except (SafetensorError, KeyError, ValueError) as error:
-        raise UserError(f"{path} is damaged ({error}). Copy the run again.") from None
+        raise UserError(f"{path} is damaged ({error}). {_WAY_OUT}") from None
 
 
 def read_sample(run: Run, name: str, image: int) -> np.ndarray:
     with Image.open(held_out_folder(run, name) / f"sample_{image}.jpg") as sample:
         return np.asarray(sample.convert("RGB"))
-
-
-def to_jpeg(picture: Image.Image) -> bytes:
-    content = io.BytesIO()
-    picture.save(content, "JPEG", quality=85, subsampling=0)  # or thin boxes lose their colour
-    return content.getvalue()
 
 
 def _to_arrays(held_out: HeldOut) -> dict[str, np.ndarray]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import jinja2
 
+from yolofw import __version__
 from yolofw.reports.tables import with_margin
 from yolofw.terminal import cell
 
@@ -23,4 +24,4 @@ def render(template: str, **values: Any) -> str:
         "thousands": "{:,}".format,
         "with_margin": with_margin,
     }
-    return environment.get_template(template).render(**values)
+    return environment.get_template(template).render(version=__version__, **values)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolofw.errors import UserError
+from yolofw.errors import UserError, abridged
 from yolofw.reports.held_out import has_held_out
 from yolofw.reports.naming import Settings, settings_of
 from yolofw.runs import Result, Run, find_runs
@@ -118,6 +118,5 @@ def _group(records: Sequence[Record], notes: list[str]) -> list[list[Record]]:
     return [list(by_seed.values()) for by_seed in groups.values()]
 
 
-def _list(runs: Iterable[Run], most: int = 5) -> str:
-    paths = [str(run.path) for run in runs]
-    return ", ".join(paths[:most]) + (f" and {len(paths) - most} more" if paths[most:] else "")
+def _list(runs: Iterable[Run]) -> str:
+    return abridged((run.path for run in runs), 5)

@@ -62,7 +62,7 @@ def check_batch_memory(config: Config) -> None:
     side = (
         config.image_size
         * max(config.augment.multi_scale or [1])
-        * max(config.augment.start_scale, 1)
+        * max(config.augment.start_scale or 1, 1)
     )
     _check_memory(images * side**2 * 3 * 5, "A batch", USE_LESS_MEMORY)  # as bytes, then as floats
     order = (config.steps_per_epoch or 0) * config.batch_size * 3 * 8

@@ -4,37 +4,25 @@ Schedules, data order and chance follow from the epoch, so they need no place in
 hold anything of Lightning's, or of the number of devices.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
 
 import torch
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from yolofw.errors import UserError, explain
-from yolofw.files import atomic_file
-from yolofw.manifest import Manifest, Settings, check_format
+from yolofw.errors import UserError
+from yolofw.manifest import Manifest
+from yolofw.model.tensor_file import write_tensors
 from yolofw.model.weights import outline_stored
+from yolofw.schemas import Settings, parse_record
 
 CHECKPOINT_FORMAT = 1
 
 _HEADER_KEY = "yolofw_checkpoint"
-_TYPES = {
-    torch.float64: "F64",
-    torch.float32: "F32",
-    torch.float16: "F16",
-    torch.bfloat16: "BF16",
-    torch.int64: "I64",
-    torch.int32: "I32",
-    torch.int16: "I16",
-    torch.int8: "I8",
-    torch.uint8: "U8",
-    torch.bool: "BOOL",
-}
 _WAY_OUT = "Put back a good copy, or delete it to train again from the first epoch."
 
 
@@ -63,26 +51,8 @@ class Checkpoint:
     """Each under `weights/`, `average/` or `optimiser/`."""
 
     def write(self) -> None:
-        """Straight from the tensors' memory: the library's `save` would copy it all first."""
-        index: dict[str, object] = {"__metadata__": {_HEADER_KEY: self.header.model_dump_json()}}
-        tensors, end = [], 0
-        # The widest numbers first, so that all are aligned.
-        for name, tensor in sorted(self.tensors.items(), key=lambda item: -item[1].itemsize):
-            tensors.append(stored := _as_stored(tensor))
-            span = end, end + stored.nbytes
-            index[name] = {
-                "dtype": _TYPES[stored.dtype],
-                "shape": stored.shape,
-                "data_offsets": span,
-            }
-            end = span[1]
-        text = json.dumps(index).encode()
-        text += b" " * (-len(text) % 8)
-        with atomic_file(self.path) as file:
-            file.write(len(text).to_bytes(8, "little") + text)
-            for tensor in tensors:
-                dense = tensor.cpu().contiguous()
-                file.write(dense.as_strided([dense.numel()], [1]).view(torch.uint8).numpy().data)
+        stored = {name: _as_stored(tensor) for name, tensor in self.tensors.items()}
+        write_tensors(self.path, stored, {_HEADER_KEY: self.header.model_dump_json()})
 
     def part(self, name: str) -> dict[str, Tensor]:
         items = ((key.partition("/"), tensor) for key, tensor in self.tensors.items())
@@ -131,13 +101,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
             text = (file.metadata() or {}).get(_HEADER_KEY)
             if text is None:
                 raise UserError(f"{path} holds tensors, but is not a checkpoint. {_WAY_OUT}")
-            check_format(text, CHECKPOINT_FORMAT, path)
-            header = Header.model_validate_json(text)
+            header = parse_record(Header, text, path, _WAY_OUT)
             tensors = {name: _as_used(file.get_tensor(name)) for name in list(file.keys())}
     except SafetensorError:
         raise UserError(f"{path} is cut short, or is not a yolofw checkpoint. {_WAY_OUT}") from None
-    except ValidationError as error:
-        raise UserError(f"{path} is damaged. {_WAY_OUT}\n{explain(error)}") from None
     checkpoint = Checkpoint(path, header, tensors)
     # Shapes first: a manifest must not make us allocate more than its file holds.
     outline = outline_stored(header.manifest, path, path.stat().st_size).state_dict()

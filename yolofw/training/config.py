@@ -16,10 +16,11 @@ from pydantic import (
     ValidationError,
 )
 
-from yolofw.data.augment_options import AugmentOptions, Share
+from yolofw.data.augment_options import AugmentOptions
 from yolofw.data.options import DataOptions
 from yolofw.errors import UserError, explain
-from yolofw.manifest import Architecture, Fit, ImageSide, Preprocessing, Settings
+from yolofw.manifest import Architecture, Fit, ImageSide, Preprocessing
+from yolofw.schemas import Settings, Share
 from yolofw.training.devices import TrainerOptions
 from yolofw.training.tracking import LoggerOptions
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from yolofw.data.augment import trainable
 from yolofw.data.dataset import Dataset
 from yolofw.data.preprocess import fitted_size
 from yolofw.model.builder import build_criterion, outline_detector
@@ -29,7 +28,7 @@ def unmatched_objects(config: Config, dataset: Dataset) -> int:
     assign = build_criterion(manifest.model, outline.spec).assigner
 
     split, unmatched = dataset.splits["train"], 0
-    for index, kept in enumerate(np.split(trainable(split), split.offsets[1:-1])):
+    for index, kept in enumerate(np.split(split.objects.trainable, split.offsets[1:-1])):
         if not kept.any():
             continue
         objects, size = split.objects_of(index)[kept], split.sizes[index]

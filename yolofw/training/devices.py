@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field, PositiveInt
 
 from yolofw.errors import UserError
-from yolofw.manifest import Settings
+from yolofw.schemas import Settings
 
 if TYPE_CHECKING:
     import torch

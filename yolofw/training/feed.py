@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import cv2
-import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
@@ -19,6 +18,7 @@ from yolofw.data.image_cache import ResizedImages
 from yolofw.data.opening import open_dataset
 from yolofw.errors import UserError
 from yolofw.training.config import Config
+from yolofw.training.input_sizes import InputSizes
 from yolofw.training.world import World
 
 
@@ -42,32 +42,21 @@ def accumulation(config: Config, devices: int) -> int:
 
 
 class Feed:
-    def __init__(
-        self, config: Config, dataset: Dataset, size_step: int | None, *, anchored: bool = False
-    ) -> None:
-        """`size_step` is what other input sizes must be multiples of; None if there are none."""
+    def __init__(self, config: Config, dataset: Dataset, sizes: InputSizes) -> None:
+        options, side = sizes.settle(config.augment), config.image_size
         self.config, self.dataset = config, dataset
         split, preprocessing = dataset.splits["train"], config.preprocessing
         images = ResizedImages(split, preprocessing, cache=config.cache)
-        self.batches = Batches(
-            Augmenter(split, images, config.augment, preprocessing.fill), config.seed
-        )
+        self.batches = Batches(Augmenter(split, images, options, preprocessing.fill), config.seed)
         self.validation_images = self.held_out("val", cache=config.cache)
-
-        options, width, height = config.augment, config.image_size, config.image_size
-        if size_step is None or anchored:  # shrunken objects would train the wrong anchors
-            options = options.model_copy(update={"start_scale": 1.0})
-        if size_step and options.rectangular:
-            typical = np.ceil(np.median(images.sizes, axis=0) / size_step).clip(min=2) * size_step
-            width, height = (min(int(side), config.image_size) for side in typical)
         self.plan = BatchPlan(
             len(split),
             config.batch_size,
             config.epochs,
             config.seed,
             options,
-            (width, height),
-            size_step or 32,
+            sizes.canvas_for(images.sizes, side) if options.rectangular else (side, side),
+            sizes.step or 32,
             config.steps_per_epoch,
         )
 

@@ -1,13 +1,11 @@
 """Training in a run folder, from wherever it stands to its end."""
 
 import logging
-import math
 from typing import Any
 
 import torch
 
 from yolofw.errors import UserError
-from yolofw.model.detector import Detector
 from yolofw.model.summary import summarise
 from yolofw.model.weights import read_weights
 from yolofw.reports.curves import write_curves
@@ -19,12 +17,14 @@ from yolofw.training.config import Config
 from yolofw.training.devices import choose_device, choose_precision
 from yolofw.training.distributed import copy_from_first_rank, gather, share_batch_norm
 from yolofw.training.feed import Feed, open_training_data
+from yolofw.training.input_sizes import InputSizes
 from yolofw.training.lightning import run_epochs
 from yolofw.training.module import DetectionModule
+from yolofw.training.progress import ProgressDisplay
 from yolofw.training.provenance import hardware, versions
-from yolofw.training.recorder import Listener, ProgressDisplay, Recorder, best_epoch
+from yolofw.training.recorder import Listener, Recorder, best_epoch
 from yolofw.training.start import describe_model, starting_detector
-from yolofw.training.validation import latency_ms
+from yolofw.training.validation import network_ms
 from yolofw.training.world import World
 
 logger = logging.getLogger(__name__)
@@ -44,10 +44,7 @@ def prepare(config: Config, run: Run | None, world: World) -> DetectionModule:
     ):
         raise UserError("The checkpoint was made with another image_size, fit or class list.")
     detector = starting_detector(config, manifest, resuming=checkpoint is not None)
-    size_step = _size_step(detector)
-    if size_step is None and config.augment.multi_scale:
-        raise UserError("This model takes one input size only. Set augment.multi_scale=null.")
-    feed = Feed(config, dataset, size_step, anchored=bool(detector.spec.levels[0].anchors))
+    feed = Feed(config, dataset, InputSizes.of(detector))
     module = DetectionModule(config, manifest, detector, feed, world)
     if checkpoint:
         module.restore(checkpoint)
@@ -119,20 +116,5 @@ def _conclude(module: DetectionModule, run: Run, device: torch.device) -> dict[s
         "metrics": scores["val"],
         "test_metrics": scores.get("test"),
         "best_epoch": best_epoch(module.history),
-        "latency_ms": latency_ms(best, module.manifest),
+        "latency_ms": network_ms(best, module.manifest),
     }
-
-
-@torch.no_grad()
-def _size_step(detector: Detector) -> int | None:
-    """What the sides of other inputs must be multiples of, if the model takes any others."""
-    if detector.spec.fixed_grid:
-        return None
-    step = math.lcm(32, *(level.stride for level in detector.spec.levels))
-    try:
-        detector.eval().maps(torch.zeros(1, 3, 2 * step, 3 * step))
-    except (AssertionError, RuntimeError, ValueError):  # as a transformer's position table does
-        return None
-    finally:
-        detector.train()
-    return step

@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 
 from yolofw.errors import RunFailedError, UserError
-from yolofw.runs import Result, Run, new_folder
+from yolofw.runs import Result, Row, Run, new_folder
 from yolofw.training import admission, consent, provenance
 from yolofw.training.config import Config
 from yolofw.training.devices import using_threads
@@ -24,8 +24,9 @@ from yolofw.training.failures import explaining_failures
 from yolofw.training.fitting import fit, fit_as_rank, introduce, prepare
 from yolofw.training.journal import Journal, keeping_journal
 from yolofw.training.launcher import launch
-from yolofw.training.module import DetectionModule, Row
-from yolofw.training.recorder import Listener, describe_epoch
+from yolofw.training.module import DetectionModule
+from yolofw.training.progress import describe_epoch
+from yolofw.training.recorder import Listener
 from yolofw.training.signals import blaming_signals, raising_signals
 from yolofw.training.tracking import check_tracker, tracked
 from yolofw.training.world import World, launched_world

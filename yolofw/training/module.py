@@ -16,6 +16,7 @@ from yolofw.metrics.torchmetric import DetectionScores
 from yolofw.model.builder import build_criterion
 from yolofw.model.contracts import Progress, Targets
 from yolofw.model.detector import Detector, as_input
+from yolofw.runs import Row
 from yolofw.training import schedules
 from yolofw.training.averaging import Average
 from yolofw.training.checkpoints import Checkpoint, Header, optimiser_state
@@ -26,9 +27,6 @@ from yolofw.training.loss_log import LossLog
 from yolofw.training.optimisers import build_optimiser
 from yolofw.training.validation import validate
 from yolofw.training.world import World
-
-Row = dict[str, float | None]
-"""One epoch's line of metrics.csv."""
 
 _LOGGED_SCORES = ("map", "map50", "map75", "voc07")
 

@@ -1,18 +1,16 @@
-"""Keeping the run folder, the terminal and any listeners up to date, epoch by epoch."""
+"""Keeping the run folder and any listeners up to date, epoch by epoch."""
 
-import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pytorch_lightning import Callback, Trainer
 
 from yolofw.data.batches import Batch
-from yolofw.drawing import contact_sheet, draw_boxes
+from yolofw.drawing import contact_sheet, draw_boxes, to_jpeg
 from yolofw.files import write_atomically
 from yolofw.model.weights import save_weights
-from yolofw.runs import Run
-from yolofw.terminal import progress_bar
-from yolofw.training.module import DetectionModule, Row
+from yolofw.runs import Row, Run
+from yolofw.training.module import DetectionModule
 from yolofw.training.signals import raise_if_signalled
 
 Listener = Callable[[Row], None]
@@ -60,32 +58,4 @@ class Recorder(Callback):
                 *(column[:16] for column in batch[:4]), strict=True
             )
         ]
-        content = io.BytesIO()
-        contact_sheet(pictures).save(content, "JPEG", quality=88)
-        write_atomically(self.run.path / "batch.jpg", content.getvalue())
-
-
-class ProgressDisplay(Callback):
-    def __init__(self, module: DetectionModule) -> None:
-        self.module, self.bar = module, progress_bar()
-        self.task = self.bar.add_task("", total=module.total_steps)
-
-    def on_train_epoch_start(self, trainer: Trainer, _: Any) -> None:
-        self.bar.update(self.task, description=f"epoch {len(self.module.history) + 1}")
-        if trainer.is_global_zero:
-            self.bar.start()
-
-    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        self.bar.update(self.task, completed=self.module.step)
-
-    def on_train_epoch_end(self, *_: Any) -> None:
-        self.bar.stop()
-
-    def on_exception(self, *_: Any) -> None:
-        self.bar.stop()
-
-
-def describe_epoch(row: Row, epochs: int) -> str:
-    scores = "" if row["map"] is None else f"  AP {row['map']:.3f}  AP50 {row['map50']:.3f}"
-    epoch = f"{row['epoch']:>{len(str(epochs))}}/{epochs}"
-    return f"epoch {epoch}  {row['seconds']:5.1f} s  loss {row['loss']:8.3f}{scores}"
+        write_atomically(self.run.path / "batch.jpg", to_jpeg(contact_sheet(pictures)))

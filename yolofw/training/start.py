@@ -8,17 +8,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from yolofw.data.anchors import fit_anchors
-from yolofw.data.augment import trainable
+from yolofw.data.anchors import fit_anchors, trained_sizes
 from yolofw.data.dataset import Dataset
-from yolofw.data.preprocess import fitted_size
-from yolofw.errors import UserError
+from yolofw.errors import UserError, abridged
 from yolofw.manifest import Architecture, Manifest
 from yolofw.model.blocks import Conv
 from yolofw.model.builder import build_detector, completed, outline_detector
 from yolofw.model.detector import Detector
 from yolofw.model.weights import read_weights
-from yolofw.ops import boxes as box_ops
 from yolofw.runs import Run
 from yolofw.structures import Task
 from yolofw.training.config import Config
@@ -61,11 +58,7 @@ def starting_detector(config: Config, manifest: Manifest, *, resuming: bool) -> 
             module.draw_like_darknet()
 
     if not resuming:
-        source = own_weights(config.init)
-        if source is None or read_weights(source)[1].model.backbone != manifest.model.backbone:
-            getattr(detector.backbone, "load_pretrained", lambda: None)()
-        if config.init:
-            _load_init(detector, manifest, config.init)
+        _load_first_weights(detector, manifest, config.init)
     if config.freeze_backbone:
         detector.backbone.requires_grad_(False)
     return detector.to(memory_format=torch.channels_last)
@@ -73,38 +66,44 @@ def starting_detector(config: Config, manifest: Manifest, *, resuming: bool) -> 
 
 def _fitted_anchors(config: Config, architecture: Architecture, dataset: Dataset) -> list | None:
     spec = outline_detector(architecture, Task(dataset.class_names, config.image_size)).spec
-    split, preprocessing = dataset.splits["train"], config.preprocessing
-    scales = [fitted_size(w, h, preprocessing) for w, h in split.sizes.tolist()] / split.sizes
-    sizes = (box_ops.sizes(split.objects.boxes) * scales[split.owners])[trainable(split)]
+    sizes = trained_sizes(dataset.splits["train"], config.preprocessing)
     if not len(sizes):
         return None
     anchors = fit_anchors(sizes, len(spec.levels) * spec.per_cell).astype(np.float64)
     return anchors.round(2).clip(min=0.01).reshape(len(spec.levels), -1, 2).tolist()
 
 
-def _load_init(detector: Detector, manifest: Manifest, init: str) -> None:
-    own = detector.state_dict()
-    if source := own_weights(init):
-        tensors, origin = read_weights(source)
-        loaded = [key for key in own if key in tensors and tensors[key].shape == own[key].shape]
-        detector.load_state_dict({key: tensors[key] for key in loaded}, strict=False)
+def _load_first_weights(detector: Detector, manifest: Manifest, init: str | None) -> None:
+    """The backbone's pretrained weights, unless `init` brings that backbone; then `init`'s."""
+    file = own_weights(init)
+    tensors, origin = read_weights(file) if file else ({}, None)
+    if origin is None or origin.model.backbone != manifest.model.backbone:
+        getattr(detector.backbone, "load_pretrained", lambda: None)()
+
+    if origin is not None:
+        own = detector.state_dict()
+        fitting = [key for key in own if key in tensors and tensors[key].shape == own[key].shape]
+        detector.load_state_dict({key: tensors[key] for key in fitting}, strict=False)
         if origin.class_names != manifest.class_names:
-            logger.info("%s was trained on other classes; the outputs learn the new ones.", source)
-    else:
+            logger.info("%s was trained on other classes; the outputs learn the new ones.", file)
+        _account_for(detector, set(fitting), init)
+    elif init is not None:
         from yolofw.darknet.initialise import load_darknet_weights
 
-        loaded = load_darknet_weights(detector, Path(init))
+        _account_for(detector, set(load_darknet_weights(detector, Path(init))), init)
 
-    weights = [name for name, _ in detector.named_parameters()]
-    fresh = sorted(set(weights) - set(loaded), key=weights.index)
-    if not any(own[name].ndim > 1 for name in set(weights) - set(fresh)):
+
+def _account_for(detector: Detector, loaded: set[str], source: object) -> None:
+    """Say what was loaded and what was not, and refuse a source that gave no layer."""
+    weights = dict(detector.named_parameters())
+    if not any(weights[name].ndim > 1 for name in loaded & weights.keys()):
         raise UserError(
-            f"No layer of {init} fits this model. Leave out model=... to train the file's own."
+            f"No layer of {source} fits this model. Leave out model=... to train the file's own."
         )
+    fresh = [name for name in weights if name not in loaded]
     totals = Counter(name.partition(".")[0] for name in weights)
     missing = Counter(name.partition(".")[0] for name in fresh)
     shares = (f"{part} {total - missing[part]} of {total}" for part, total in totals.items())
-    logger.info("Loaded from %s: %s tensors.", init, ", ".join(shares))
+    logger.info("Loaded from %s: %s tensors.", source, ", ".join(shares))
     if fresh:
-        more = f" and {len(fresh) - 6} more" if len(fresh) > 6 else ""
-        logger.info("Not loaded, so fresh: %s%s.", ", ".join(fresh[:6]), more)
+        logger.info("Not loaded, so fresh: %s.", abridged(fresh, 6))

@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from pydantic import Field
 
 from yolofw.errors import import_extra
-from yolofw.manifest import Settings
+from yolofw.schemas import Settings
 
 if TYPE_CHECKING:
-    from yolofw.runs import Result, Run
+    from yolofw.runs import Result, Row, Run
     from yolofw.training.config import Config
 
 logger = logging.getLogger(__name__)
-
-Row = Mapping[str, float | None]
 
 
 class LoggerOptions(Settings):
@@ -59,7 +57,7 @@ def check_tracker(options: LoggerOptions) -> None:
 
 
 @contextmanager
-def tracked(config: "Config", run: "Run") -> Iterator[Callable[[Row], None]]:
+def tracked(config: "Config", run: "Run") -> Iterator[Callable[["Row"], None]]:
     """Gives a listener for each epoch's row. `result.json` must be final when the block ends."""
     tracker = None
     with _forgiven("start"):
@@ -68,7 +66,7 @@ def tracked(config: "Config", run: "Run") -> Iterator[Callable[[Row], None]]:
         yield lambda row: None
         return
 
-    def listen(row: Row) -> None:
+    def listen(row: "Row") -> None:
         with _forgiven("log an epoch"):
             tracker.log_epoch({key: value for key, value in row.items() if value is not None})
 

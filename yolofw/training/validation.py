@@ -1,11 +1,10 @@
 """Scoring a detector on a split, through the very predictor that `eval` and `predict` use."""
 
-import time
-
 import numpy as np
 
 from yolofw.data.image_cache import ResizedImages
 from yolofw.inference.predictor import EVALUATION, Predictor
+from yolofw.inference.timing import median_ms
 from yolofw.inference.torch_runtime import TorchRuntime
 from yolofw.manifest import Manifest
 from yolofw.metrics.torchmetric import DetectionScores
@@ -33,12 +32,8 @@ def validate(
     return scores
 
 
-def latency_ms(detector: Detector, manifest: Manifest, repeats: int = 5) -> float:
-    """The median time of the network and its decoding on one image, after a first call."""
+def network_ms(detector: Detector, manifest: Manifest) -> float:
+    """The time of the network and its decoding on one image."""
     runtime, size = TorchRuntime(detector), manifest.preprocessing
     canvas = np.full((1, size.height, size.width, 3), size.fill, np.uint8)
-    moments = []
-    for _ in range(repeats + 1):
-        runtime(canvas)
-        moments.append(time.perf_counter())
-    return float(np.median(np.diff(moments))) * 1000
+    return median_ms(lambda: runtime(canvas), repeats=5)
