@@ -9,7 +9,7 @@ import numpy as np
 
 from yolofw.data.augment_options import AugmentOptions
 from yolofw.data.image_cache import ResizedImages
-from yolofw.data.placement import landing, linear, move_boxes, paste, translation
+from yolofw.data.placement import linear, move_boxes, paste
 from yolofw.data.transforms import Transforms
 from yolofw.ops import boxes as box_ops
 from yolofw.structures import Split
@@ -42,7 +42,8 @@ class Augmenter:
         owners = split.owners[kept]
         self.boxes = split.objects.boxes[kept] * np.tile(images.sizes / split.sizes, 2)[owners]
         self.labels = split.objects.labels[kept]
-        self.offsets = np.searchsorted(owners, np.arange(len(split) + 1))
+        self.starts = np.searchsorted(owners, np.arange(len(split) + 1))
+        self.outlines = np.pad(images.sizes, ((0, 0), (2, 0)))
 
     def __call__(
         self, index: int, partners: Sequence[int], canvas: Canvas, rng: np.random.Generator
@@ -61,7 +62,6 @@ class Augmenter:
     def _arrange(
         self, index: int, partners: Sequence[int], canvas: Canvas, rng: np.random.Generator
     ) -> Sample:
-        image = np.full((canvas.height, canvas.width, 3), self.fill, np.uint8)
         size = np.array([canvas.width, canvas.height])
         shape = self._distortion(canvas.zoom, rng)
         centre = size * (0.5 + self.options.translate * rng.uniform(-1, 1, 2))
@@ -76,21 +76,31 @@ class Augmenter:
             overflow = (self.images.sizes[index] * canvas.zoom - size).clip(min=0)
             centre += overflow * rng.uniform(-0.5, 0.5, 2)
 
-        boxes, labels = [], []
-        for member, pivot in zip(members, pivots, strict=True):
-            own_size = self.images.sizes[member]
-            matrix = translation(*centre) @ shape @ translation(*-pivot * own_size)
-            if area := landing(own_size, matrix, image):
-                paste(self.images[member], matrix, image, area)
-            rows = slice(self.offsets[member], self.offsets[member + 1])
-            boxes.append(move_boxes(self.boxes[rows], matrix))
-            labels.append(self.labels[rows])
+        offsets = centre - (pivots * self.images.sizes[members]) @ shape.T
+        image = self._draw(members, shape, offsets, canvas)
+        return Sample(image, *self._objects_seen(members, shape, offsets, canvas))
 
-        whole = np.concatenate(boxes)
+    def _draw(
+        self, members: np.ndarray, shape: np.ndarray, offsets: np.ndarray, canvas: Canvas
+    ) -> np.ndarray:
+        image = np.full((canvas.height, canvas.width, 3), self.fill, np.uint8)
+        outlines = move_boxes(self.outlines[members], shape, offsets)
+        windows = box_ops.clip(outlines, canvas.width, canvas.height).round().astype(int)
+        for i in box_ops.area(windows).nonzero()[0]:  # the others need not even be decoded
+            paste(self.images[members[i]], shape, offsets[i], image, windows[i].tolist())
+        return image
+
+    def _objects_seen(
+        self, members: np.ndarray, shape: np.ndarray, offsets: np.ndarray, canvas: Canvas
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes and labels of which enough stays on the canvas."""
+        starts, ends = self.starts[members], self.starts[members + 1]
+        rows = np.concatenate(list(map(np.arange, starts, ends)))
+        whole = move_boxes(self.boxes[rows], shape, offsets.repeat(ends - starts, axis=0))
         seen = box_ops.clip(whole, canvas.width, canvas.height)
         kept = box_ops.area(seen) > self.options.min_visible * box_ops.area(whole)
         kept &= (box_ops.sizes(seen) >= np.minimum(box_ops.sizes(whole), _MIN_SIDE)).all(axis=1)
-        return Sample(image, seen[kept], np.concatenate(labels)[kept])
+        return seen[kept], self.labels[rows[kept]]
 
     def _distortion(self, zoom: float, rng: np.random.Generator) -> np.ndarray:
         options = self.options
