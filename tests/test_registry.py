@@ -70,6 +70,22 @@ def test_an_option_without_a_default_must_be_given():
         necks["mine"].build([])
 
 
+@pytest.mark.parametrize(
+    "factory", [lambda *, width=1: 0, lambda width=1: 0, lambda inputs, width=1: 0]
+)
+def test_a_part_that_would_be_handed_the_wrong_things_is_told_its_signature(factory):
+    with pytest.raises(UserError, match=re.escape("must take (inputs, *, option=default)")):
+        necks.register("mine")(factory)
+
+
+def test_an_error_inside_a_plugins_part_names_its_line(folder, cli):
+    (folder / "mine.py").write_text(NECK.format("mine").replace('"built"', "inputs[9]"))
+    code, _, error = cli("train", "model/neck=mine")
+    assert (code, "Traceback" in error) == (2, False)
+    assert "mine.py failed at line 6" in error
+    assert "return inputs[9]\nIndexError" in error
+
+
 def test_an_option_cannot_be_called_name():
     necks.register("mine")(lambda inputs, *, name="x": name)
     with pytest.raises(UserError, match="cannot be called 'name'"):
@@ -89,9 +105,9 @@ def test_a_typo_gets_the_nearest_name():
 
 def test_a_notebooks_cell_may_run_twice():
     for value in (1, 2):
-        cell = f"@necks.register('mine')\nclass Mine:\n    value = {value}"
+        cell = f"@necks.register('mine')\ndef mine(inputs):\n    return {value}"
         exec(cell, {"__name__": "notebook", "necks": necks})
-    assert (necks["mine"].build().value, necks["mine"].provider) == (2, "notebook")
+    assert (necks["mine"].build([]), necks["mine"].provider) == (2, "notebook")
 
 
 def test_files_and_folders_load_once_without_private_or_hidden_files(folder, tmp_path, monkeypatch):

@@ -22,18 +22,31 @@ class RunFailedError(Exception):
     """Work that started and went wrong, for a reason that the message explains. Exit code 1."""
 
 
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is likely a misspelling of, whatever its case."""
+    known = {choice.casefold(): choice for choice in choices}
+    found = difflib.get_close_matches(word.casefold(), known, n=1)
+    return known[found[0]] if found else None
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or else lists them."""
     known = sorted(choices)
-    if nearest := difflib.get_close_matches(word, known, n=1):
-        return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(known)}." if known else "There are none."
+    if meant := nearest(word, known):
+        return f"Did you mean '{meant}'?"
+    return f"Choose from: {abridged(known, 40)}." if known else "There are none."
 
 
 def abridged(items: Iterable[object], most: int) -> str:
     """The first few, and how many more there are."""
     words = [str(item) for item in items]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
+
+
+def describe(error: Exception) -> str:
+    """Our own errors speak for themselves. Any other needs its type."""
+    is_ours = isinstance(error, UserError | RunFailedError)
+    return str(error) if is_ours else f"{type(error).__name__}: {error}"
 
 
 def explain(error: "ValidationError", prefix: str = "") -> str:

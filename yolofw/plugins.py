@@ -11,7 +11,7 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from yolofw.errors import UserError
+from yolofw.errors import UserError, describe
 
 ENTRY_POINT_GROUP = "yolofw.plugins"
 PLUGIN_PATH_VARIABLE = "YOLOFW_PLUGINS"
@@ -70,6 +70,4 @@ def _blaming(plugin: str) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         inside = [frame for frame in frames if frame.name == "<module>"]
         place = f" at {inside[0].filename}, line {inside[0].lineno}" if inside else ""
-        raise UserError(
-            f"The plugin {plugin} failed to load{place}.\n{type(error).__name__}: {error}"
-        ) from error
+        raise UserError(f"The plugin {plugin} failed to load{place}.\n{describe(error)}") from error

@@ -85,8 +85,10 @@ class Part:
 class Registry:
     """The parts of one kind. Built-in parts and plugins load at the first look-up."""
 
-    def __init__(self, kind: str, package: str) -> None:
+    def __init__(self, kind: str, package: str, *context: str) -> None:
+        """`context` names what each part is built from: its positional parameters."""
         self.kind = kind
+        self._context = context
         self._package = package
         self._parts: dict[str, Part] = {}
 
@@ -97,6 +99,7 @@ class Registry:
 
         def add(factory: Factory) -> Factory:
             part = Part(self.kind, name, factory)
+            self._check_signature(part)
             if part.provider != "yolofw":
                 _import_modules(self._package)  # so that a clash is laid at the plugin's door
             earlier = self._parts.get(name, part)
@@ -126,6 +129,18 @@ class Registry:
             )
         return parts[name]
 
+    def _check_signature(self, part: Part) -> None:
+        signature = inspect.signature(part.factory)
+        positional = [p for p in signature.parameters.values() if p.kind < p.KEYWORD_ONLY]
+        if any(each.kind is each.VAR_POSITIONAL for each in positional):
+            return
+        # One with a default is meant as an option, and would be handed the context or nothing.
+        if [each.default for each in positional] != [signature.empty] * len(self._context):
+            wanted = ", ".join([*self._context, "*", "option=default"])
+            raise UserError(
+                f"The {self.kind} '{part.name}' must take ({wanted}), with any options after the *."
+            )
+
 
 def _origin(part: Part) -> tuple[str, str]:
     return part.provider, part.factory.__qualname__
@@ -137,11 +152,11 @@ def _import_modules(package: str) -> None:
         importlib.import_module(f"{package}.{module.name}")
 
 
-backbones = Registry("backbone", "yolofw.model.backbones")
-necks = Registry("neck", "yolofw.model.necks")
-heads = Registry("head", "yolofw.model.heads")
-assigners = Registry("assigner", "yolofw.model.assigners")
-losses = Registry("loss", "yolofw.model.losses")
+backbones = Registry("backbone", "yolofw.model.backbones", "task")
+necks = Registry("neck", "yolofw.model.necks", "inputs")
+heads = Registry("head", "yolofw.model.heads", "inputs", "task")
+assigners = Registry("assigner", "yolofw.model.assigners", "head")
+losses = Registry("loss", "yolofw.model.losses", "head")
 converters = Registry("converter", "yolofw.data.converters")
 
 MODEL_REGISTRIES = {each.kind: each for each in (backbones, necks, heads, assigners, losses)}

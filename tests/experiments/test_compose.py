@@ -30,6 +30,17 @@ SMALL = ["model=yolov3_tiny", "image_size=64"]
         ("optim=sgd", "optim.name"),
         ("epochs=many", "epochs"),
         ("epochs", "key=value"),
+        ("lr0=0.01", "'optim.lr'"),
+        ("weights=best.pt", "'init'"),
+        ("backbone=darknet19", "'model/backbone'"),
+        ("xyz=1", "--show"),
+        ("model=YOLOv3-Tiny", "'yolov3_tiny'"),
+        ("model=net.cfg", "import-darknet"),
+        ("model=my net.safetensors", "'init=my net.safetensors'"),
+        ("data=pets/data.yaml", "data.path=pets/data.yaml"),
+        ("model/backbone=my_net", "YOLOFW_PLUGINS"),
+        ("data.classes=cat,dog", "[a,b]"),
+        ("epochs=3，", "valid integer (got '3，')"),
         ("seed=0,1", "Add -m"),
         ("model=yolov1,yolov2", "Add -m"),
         ("experiment=versions", "train -m"),
@@ -73,6 +84,19 @@ def test_any_file_name_is_a_path(name):
     from yolofw.experiments.overrides import Override
 
     assert Override.parse(f"init=/{name}").absolute_path == str(Path("/", name))
+
+
+@pytest.mark.parametrize(
+    ("typed", "classes"),
+    [
+        ("[猫, red fox,über tier]", ["猫", "red fox", "über tier"]),
+        ("['猫,狗',\"é\"]", ["猫,狗", "é"]),
+        ("{pet:[猫,狗]}", {"pet": ["猫", "狗"]}),
+        ("猫", ["猫"]),
+    ],
+)
+def test_classes_need_no_quotes_in_any_language(typed, classes):
+    assert compose([*SMALL, f"data.classes={typed}"]).data.classes == classes
 
 
 def test_a_swapped_part_takes_none_of_the_presets_values():

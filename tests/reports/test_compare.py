@@ -171,6 +171,14 @@ def test_terminal_csv_and_markdown_give_the_table(study, cli, as_json, tmp_path)
     assert float(row["difference_high"]) < 0
 
 
+def test_the_run_to_export_is_chosen_on_validation(splits, cli, tmp_path):
+    write_group(tmp_path / "poor", splits, "poor", 0.3)
+    runs = write_group(tmp_path / "good", splits, "good", 0.04)
+    for run, score in zip(runs, (0.2, 0.9, 0.5), strict=True):
+        run.write_result(run.result.model_copy(update={"metrics": {"map": score}}))
+    assert f"yolofw export {runs[1].path} " in cli("compare", tmp_path)[1]
+
+
 def test_figures_name_their_groups_in_plain_text(splits, cli, tmp_path):
     names = [HOSTILE, "血小板 $x^{$"]
     for number, name in enumerate(names):

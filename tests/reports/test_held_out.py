@@ -68,6 +68,6 @@ def test_a_cut_file_is_named(case):
 
 def test_a_later_format_asks_for_an_upgrade(case):
     file = held_out.held_out_folder(case[0], "val") / "arrays.safetensors"
-    file.write_bytes(file.read_bytes().replace(rb'\"format\":1', rb'\"format\":9'))
+    file.write_bytes(file.read_bytes().replace(rb"\"format\":1", rb"\"format\":9"))
     with pytest.raises(UserError, match="Upgrade yolofw"):
         read_held_out(case[0], "val")

@@ -71,7 +71,8 @@ def _dispatch(arguments: list[str]) -> int:
         print(__version__ if command == "--version" else _overview())
         return 0
     if command not in COMMANDS:
-        raise UserError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
+        hint = suggest(command, [*COMMANDS, "data check", "data convert", "data anchors"])
+        raise UserError(f"There is no command '{command}'. {hint}")
     module = importlib.import_module(f"{__name__}.{command.replace('-', '_')}")
     parser = argparse.ArgumentParser(
         f"yolofw {command}",
@@ -80,8 +81,10 @@ def _dispatch(arguments: list[str]) -> int:
     )
     module.add_arguments(parser)
     # Flags may stand between overrides, which argparse allows only without subcommands.
-    parse = parser.parse_args if command == "data" else parser.parse_intermixed_args
-    args = parse(arguments)
+    parse = parser.parse_known_args if command == "data" else parser.parse_known_intermixed_args
+    args, strays = parse(arguments)
+    if strays:
+        parser.error(f"it takes no {strays[0]}. {_advice_on(strays[0], args)}".rstrip())
     world = launched_world() if command in ("train", "tune", "resume") else World()
     if world.size > 1 and (command == "tune" or getattr(args, "multirun", False)):
         raise UserError(
@@ -90,6 +93,15 @@ def _dispatch(arguments: list[str]) -> int:
         )
     with redirect_stdout(io.StringIO()) if world.rank else nullcontext():  # the first rank prints
         return module.run(args) or 0
+
+
+def _advice_on(stray: str, args: argparse.Namespace) -> str:
+    if not stray.startswith("-"):
+        return "Put quotes around a path that has spaces."
+    if hasattr(args, "overrides"):
+        key = stray.lstrip("-").partition("=")[0].replace("-", "_")
+        return f"Settings have no dashes: write {key}=VALUE."
+    return ""
 
 
 def _overview() -> str:

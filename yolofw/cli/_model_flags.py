@@ -7,7 +7,7 @@ from pathlib import Path
 def add_model_arguments(parser: argparse.ArgumentParser, *, score: float, iou: float) -> None:
     add = parser.add_argument
     add("weights", type=Path, metavar="WEIGHTS", help="a weights file, a run folder or an export")
-    add("--score", type=float, default=score, help="drop what scores less (%(default)s)")
+    add("--score", "--conf", type=float, default=score, help="drop what scores less (%(default)s)")
     add("--iou", type=float, default=iou, help="NMS drops what overlaps more (%(default)s)")
     add("--max-detections", type=count, default=300, metavar="N", help="an image (%(default)s)")
     add("--batch-size", type=count, default=8, metavar="N", help="images at once (%(default)s)")

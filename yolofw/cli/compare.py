@@ -10,6 +10,7 @@ Example:
 
 import argparse
 import logging
+import shlex
 from pathlib import Path
 
 from yolofw.cli import print_json
@@ -39,6 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
         print_json(comparison.to_json())
     else:
         print_comparison(comparison)
+        folder = shlex.quote(str(comparison.groups[0].best_run.path))
+        print("Next, with the first group's best seed on validation:")
+        print(f"  yolofw export {folder} --out model.onnx")
     if arguments.csv:
         _write(arguments.csv, to_csv(comparison))
     if arguments.markdown:

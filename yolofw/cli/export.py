@@ -19,11 +19,14 @@ if TYPE_CHECKING:
     from yolofw.inference.verification import Exported
 
 
+_FORMATS = {".onnx": "onnx", ".xml": "openvino", ".cfg": "darknet"}
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("weights", type=Path, metavar="WEIGHTS", help="a weights file or a run folder")
-    add("--format", choices=("onnx", "openvino", "darknet"), required=True)
-    add("--out", type=Path, metavar="PATH", required=True, help="a file (.onnx, .xml) or a folder")
+    add("--format", choices=_FORMATS.values(), help="default: by the suffix of --out")
+    add("--out", type=Path, metavar="PATH", required=True, help="a file or a folder")
     add("--opset", type=int, metavar="N", help="the ONNX opset, 11 to 23 (17)")
     add("--size", type=_size, metavar="WxH", help="the input's size, if not that of training")
     add("--dynamic-batch", action="store_true", help="take any number of images at once")
@@ -47,6 +50,9 @@ def _export(arguments: argparse.Namespace) -> "Exported":
     from yolofw.inference.sizing import resized
     from yolofw.model.weights import load_weights
 
+    format_name = arguments.format or _FORMATS.get(arguments.out.suffix.lower())
+    if format_name is None:
+        raise UserError(f"Choose a --format: {', '.join(_FORMATS.values())}.")
     weights = weights_file(arguments.weights)
     if weights.suffix.lower() in SUFFIXES.values():
         raise UserError(f"{weights} is already an export. Name the run or weights it came from.")
@@ -54,7 +60,7 @@ def _export(arguments: argparse.Namespace) -> "Exported":
     if arguments.size:
         manifest = resized(detector, manifest, *arguments.size)
 
-    if arguments.format == "darknet":
+    if format_name == "darknet":
         from yolofw.inference.darknet_export import export_checked
 
         if arguments.opset or arguments.dynamic_batch or arguments.raw or arguments.int8:
@@ -73,7 +79,7 @@ def _export(arguments: argparse.Namespace) -> "Exported":
     return export(
         detector,
         manifest,
-        arguments.format,
+        format_name,
         arguments.out,
         opset=DEFAULT_OPSET if arguments.opset is None else arguments.opset,
         dynamic_batch=arguments.dynamic_batch,

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from yolofw.schemas import Settings
 
@@ -34,6 +34,11 @@ class DataOptions(Settings):
     """The share of the training images that is held out where there is no validation split."""
     test_share: float = Field(default=0.0, ge=0, lt=1)
     """The same, where there is no test split."""
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _one_class_is_a_list(cls, classes: object) -> object:
+        return [classes] if isinstance(classes, str | int) else classes
 
     @model_validator(mode="after")
     def _leaves_images_to_train_on(self) -> Self:

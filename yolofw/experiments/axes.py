@@ -11,12 +11,12 @@ from hydra.errors import HydraException
 from yolofw.errors import UserError
 from yolofw.experiments import store
 from yolofw.experiments.options import MAX_JOBS
-from yolofw.experiments.overrides import PATH_KEYS, Override
+from yolofw.experiments.overrides import PATH_KEYS, Override, in_hydras_grammar
 
 
 def parse_with_hydra(key: str, value: str) -> types.Override:
     try:
-        return OverridesParser.create().parse_overrides([f"{key}={value}"])[0]
+        return OverridesParser.create().parse_override(f"{key}={in_hydras_grammar(value)}")
     except HydraException as error:
         cause = str(error).partition("\n")[0]
         raise UserError(

@@ -6,8 +6,9 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from yolofw.errors import UserError, suggest
-from yolofw.experiments.overrides import PART_GROUPS, PATH_KEYS, Override, covers
+from yolofw.errors import UserError
+from yolofw.experiments import hints
+from yolofw.experiments.overrides import PART_GROUPS, PATH_KEYS, Override, covers, in_hydras_grammar
 from yolofw.runs import Run
 from yolofw.structures import Task
 from yolofw.training.config import Config
@@ -109,15 +110,15 @@ def _compose_with_hydra(
         key, value = override
         if override.is_group:
             if value not in (known := store.choices(key, user_conf)):
-                several = "," in value or "(" in value
-                hint = "Several values make a sweep. Add -m." if several else suggest(value, known)
+                hint = hints.for_choice(key, value, known)
                 raise UserError(f"There is no {key} '{value}'. {hint}")
             arguments.append(str(override))
         elif key in PATH_KEYS:
             arguments.append(f"{key}={'null' if override.path is None else 'given'}")
         else:
             # Keys were checked already, except a part's, which the part checks with better words.
-            arguments.append(f"++{override}" if key.startswith("model.") else str(override))
+            force = "++" if key.startswith("model.") else ""
+            arguments.append(f"{force}{key}={in_hydras_grammar(value)}")
 
     store.fill_store()
     try:
@@ -134,7 +135,7 @@ def _compose_with_hydra(
 def _plainly(error: Exception) -> str:
     message = str(error).partition("\n")[0] or str(error.__cause__)
     if message.startswith("Ambiguous value for argument"):
-        return f"{message}: several values make a sweep. Add -m."
+        return f"{message}: several values make a sweep. Add -m, or for one list write [a,b]."
     if override := getattr(error, "override", None):
         return f"Cannot read '{override.lstrip('+')}' ({message}). Put quotes around odd text."
     return message
@@ -157,7 +158,8 @@ def _model_of(init: str | None) -> dict[str, Any] | None:
         return None
     manifest = read_weights(file)[1]
     size = manifest.task.image_size
-    model = manifest.model.model_dump(mode="json") | {"preset": "init", "image_size": size}
+    name = file.parent.name if file == Run(file.parent).weights else file.stem
+    model = manifest.model.model_dump(mode="json") | {"preset": name, "image_size": size}
     return {"model": model, "image_size": size, "fit": manifest.preprocessing.fit}
 
 

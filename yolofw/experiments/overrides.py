@@ -1,12 +1,15 @@
 """Overrides as users type them. Mistyped keys are refused here, before anything slow loads."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from yolofw.errors import UserError, suggest
+from yolofw.errors import UserError
+from yolofw.experiments import hints
 from yolofw.manifest import Architecture
 from yolofw.training.config import Config
 
@@ -24,7 +27,7 @@ class Override(NamedTuple):
     def parse(cls, text: str) -> "Override":
         key, equals, value = text.partition("=")
         if not equals:
-            hint = f"data.path={text}" if Path(text).exists() else "epochs=30"
+            hint = shlex.quote(f"data.path={text}") if Path(text).exists() else "epochs=30"
             raise UserError(f"'{text}' is not an override. Write key=value, such as {hint}.")
         override = cls(key.lstrip("+"), value)
         if not override.is_group:
@@ -51,6 +54,16 @@ class Override(NamedTuple):
         return f"{self.key}={self.value}"
 
 
+def in_hydras_grammar(value: str) -> str:
+    """With quotes around each bare word that is not ASCII, as the first in `[猫,dog]`."""
+
+    def quoted(match: re.Match[str]) -> str:
+        bare = match["bare"] or ""
+        return match[0] if bare.isascii() else f"'{bare.strip()}'"
+
+    return re.sub(r"""'[^']*'|"[^"]*"|(?P<bare>[^'",:()\[\]{}]+)""", quoted, value)
+
+
 def covers(section: str, key: str) -> bool:
     """Whether `key` is `section` or lies below it, by dots or by slashes."""
     return f"{key}.".replace("/", ".").startswith(f"{section}.".replace("/", "."))
@@ -59,7 +72,7 @@ def covers(section: str, key: str) -> bool:
 def _check_key(override: Override) -> None:
     key, value = override
     if covers("hydra", key):
-        raise UserError(f"yolofw has no '{key}'. {_instead_of_hydra(key, value)}")
+        raise UserError(f"yolofw has no '{key}'. {hints.for_hydra_key(key, value)}")
     if covers("launcher", key):
         raise UserError(f"{key} says how a sweep's jobs are run. Add -m.")
     if covers("tune", key):
@@ -77,23 +90,7 @@ def _check_key(override: Override) -> None:
         if value.startswith("{"):
             return
         raise UserError(f"'{key}' is a section. Set one of its keys: {', '.join(inside)}.")
-    known = [*leaves, *GROUPS]
-    alike = [each for each in known if each.replace("/", ".").endswith(f".{key}")]
-    hint = f"Did you mean '{alike[0]}'?" if alike else suggest(key, known)
-    raise UserError(f"There is no key '{key}'. {hint}")
-
-
-def _instead_of_hydra(key: str, value: str) -> str:
-    option = key.rpartition(".")[2]
-    if key == "hydra/launcher" and "slurm" in value:
-        return "Write launcher=slurm."
-    if key == "hydra/launcher" or option in ("n_jobs", "array_parallelism"):
-        return "To run several jobs at once, write launcher.jobs=N."
-    if covers("hydra.launcher", key):
-        return f"Write launcher=slurm launcher.{option}={value}."
-    if covers("hydra.sweeper", key):
-        return "To search with Optuna, use `yolofw tune`."
-    return "To choose the folder, write run_dir=DIR."
+    raise UserError(f"There is no key '{key}'. {hints.for_key(key, [*GROUPS, *leaves])}")
 
 
 def _leaves(section: type[BaseModel], prefix: str = "") -> Iterator[str]:

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Mapping
 from multiprocessing.connection import Connection
 
-from yolofw.errors import RunFailedError, UserError
+from yolofw.errors import UserError, describe
 from yolofw.runs import Row, Run
 
 OUTPUT_FILE = "output.log"
@@ -47,8 +47,7 @@ def work(run: Run, environment: Mapping[str, str], sharers: int, sweep: Connecti
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
         traceback.print_exc()
-        explained = isinstance(error, UserError | RunFailedError)
-        sweep.send(str(error) if explained else f"{type(error).__name__}: {error}")
+        sweep.send(describe(error))
         sys.exit(1)
 
 

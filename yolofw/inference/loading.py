@@ -3,15 +3,18 @@
 import os
 from pathlib import Path
 
+from yolofw.data.images import IMAGE_SUFFIXES
 from yolofw.errors import UserError
 from yolofw.inference.exported import SUFFIXES
 from yolofw.inference.predictor import Predictor
+from yolofw.inference.sources import VIDEO_SUFFIXES
 
 _PICKLED = "yolofw opens no pickled checkpoint. From a run, name its folder or best.safetensors"
 _OTHER_KINDS = {
     ".weights": "Convert Darknet's weights first, with yolofw import-darknet",
     ".bin": "Of OpenVINO's two files, name the .xml",
     **dict.fromkeys((".pt", ".pth", ".ckpt"), _PICKLED),
+    **dict.fromkeys(IMAGE_SUFFIXES + VIDEO_SUFFIXES, "The model comes first, and then the sources"),
 }
 
 

@@ -1,13 +1,16 @@
 """From five named parts to a detector. Channels and strides are learnt by a dummy pass."""
 
 import math
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from yolofw.errors import IncompatiblePartsError, UserError
+from yolofw.errors import IncompatiblePartsError, UserError, describe
 from yolofw.manifest import Architecture, PartChoice
 from yolofw.model.contracts import HeadSpec
 from yolofw.model.detector import Criterion, Detector
@@ -71,9 +74,29 @@ def build_criterion(architecture: Architecture, head: HeadSpec) -> Criterion:
 
 def check_architecture(architecture: Architecture, task: Task) -> Detector:
     """Refuse bad options and parts that do not fit; return the outline of what does."""
-    outline = outline_detector(architecture, task)
-    build_criterion(architecture, outline.spec)
+    with _blaming_plugins(architecture):
+        outline = outline_detector(architecture, task)
+        build_criterion(architecture, outline.spec)
     return outline
+
+
+@contextmanager
+def _blaming_plugins(architecture: Architecture) -> Iterator[None]:
+    """Name a plugin's own line, which a traceback would bury under those of torch's meta device."""
+    parts = (MODEL_REGISTRIES[kind][choice.name] for kind, choice in architecture)
+    files = {part.provider for part in parts}
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        for frame in reversed(traceback.extract_tb(error.__traceback__)):
+            if frame.filename in files:
+                raise UserError(
+                    f"The plugin {frame.filename} failed at line {frame.lineno}, on a trial input."
+                    f"\n  {frame.line}\n{describe(error)}"
+                ) from error
+        raise
 
 
 def _build(architecture: Architecture, kind: str, *context: Any) -> Any:

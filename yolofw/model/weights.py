@@ -13,7 +13,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch.overrides import TorchFunctionMode
 
-from yolofw.errors import UserError
+from yolofw.errors import UserError, describe
 from yolofw.manifest import Manifest
 from yolofw.model.builder import build_detector, completed, outline_detector
 from yolofw.model.detector import Detector
@@ -69,8 +69,7 @@ def outline_stored(manifest: Manifest, source: object, stored_bytes: int) -> Det
                 outline.maps(next(outline.parameters()).new_zeros(1, 3, size.height, size.width))
             return outline
     except Exception as error:  # options that are each valid can still upset any layer
-        cause = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-        raise UserError(f"The model in {source} cannot be built. {cause!s:.600}") from error
+        raise UserError(f"The model in {source} cannot be built. {describe(error):.600}") from error
 
 
 def _check_tensors(stored: Mapping[str, Any], outline: Detector, path: Path) -> None:

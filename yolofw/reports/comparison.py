@@ -17,6 +17,7 @@ from yolofw.reports.held_out import HeldOut, read_held_out
 from yolofw.reports.naming import Settings, distinguishing_overrides, name_of
 from yolofw.reports.selection import Record, select_runs
 from yolofw.reports.statistics import Estimate, estimate
+from yolofw.runs import Run
 from yolofw.terminal import progress_bar
 
 COSTS = ("parameters", "gflops", "latency_ms", "seconds")
@@ -56,6 +57,11 @@ class Group:
     @property
     def breakdown(self) -> dict[str, Any]:
         return name_kinds(self.mean("shares"), self.mean("tide"))
+
+    @property
+    def best_run(self) -> Run:
+        """The seed to use: by validation AP, so that its test score is not flattered."""
+        return max(self.records, key=lambda each: (each.result.metrics or {}).get("map") or 0).run
 
     def mean(self, part: str) -> np.ndarray:
         """One of `Analysis`'s arrays, averaged over the seeds."""

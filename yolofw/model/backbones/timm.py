@@ -28,8 +28,8 @@ class Timm(nn.Module):
         timm = import_extra("timm", "timm")
         # timm also takes `hf-hub:` and `local-dir:` names, which would let a weights file fetch.
         if ":" in network or not timm.is_model(network):
-            hint = suggest(network, timm.list_models()).partition("Choose")[0]
-            raise UserError(f"timm has no network '{network}'. {hint or 'See timm.list_models().'}")
+            hint = suggest(network, timm.list_models())
+            raise UserError(f"timm has no network '{network}'. {hint}")
         family = network.partition(".")[0]
         if network != family and network not in (tagged := timm.list_pretrained(f"{family}.*")):
             raise UserError(f"timm has no weights called '{network}'. {suggest(network, tagged)}")
