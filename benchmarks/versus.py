@@ -30,7 +30,7 @@ SIZE = 320
 BY_HAND = {"optimizer": "AdamW", "lr0": 0.003, "batch": 8, "nbs": 8}
 BY_HAND |= {"warmup_epochs": 1, "warmup_bias_lr": 0, "close_mosaic": 2}
 # Choose these on the validation splits, never on test.
-OUR_EPOCHS = {"bccd": 12, "aquarium": 20}
+OUR_EPOCHS = {"bccd": 12, "aquarium": 18}
 
 
 @dataclass(frozen=True)
