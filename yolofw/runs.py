@@ -1,7 +1,6 @@
 """The run folder: the record of one training."""
 
 import csv
-import io
 import itertools
 import re
 import time
@@ -16,7 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from yolofw.errors import UserError
-from yolofw.files import write_atomically
+from yolofw.files import as_csv, write_atomically
 from yolofw.schemas import parse_record
 
 RUN_FORMAT = 1
@@ -130,11 +129,7 @@ class Run:
         write_atomically(self.result_file, result.model_dump_json(indent=2) + "\n")
 
     def write_history(self, rows: Sequence[Row]) -> None:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-        writer.writeheader()
-        writer.writerows(rows)
-        write_atomically(self.history_file, text.getvalue())
+        write_atomically(self.history_file, as_csv(rows))
 
     def remove_partial_files(self) -> None:
         """Clear away what a killed process was writing. Only the lock's holder may."""

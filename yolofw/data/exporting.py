@@ -58,7 +58,7 @@ class ImageCopier:
         return stem
 
 
-def losses(dataset: Dataset, **fates: str) -> list[str]:
+def notes_on_lost(dataset: Dataset, **fates: str) -> list[str]:
     """A sentence for each of `difficult`, `crowd`, `areas` and `ids` that the dataset has."""
     objects = [split.objects for split in dataset.splits.values()]
     counts = {

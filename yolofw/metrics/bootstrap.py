@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yolofw.metrics.matching import Matches
+from yolofw.metrics.matching import Outcomes
 from yolofw.metrics.precision import Curves, mean_of_defined
 from yolofw.metrics.scene import Scene
 
@@ -25,7 +25,7 @@ def draw_images(images: int) -> tuple[np.ndarray, np.ndarray]:
     return blocks, np.vstack([np.ones(count), draws])
 
 
-def resampled_ap(scene: Scene, matches: Matches, recalls: np.ndarray) -> np.ndarray:
+def resampled_ap(scene: Scene, matches: Outcomes, recalls: np.ndarray) -> np.ndarray:
     """[rules, 1 + resamples] the mean AP over classes for each row of `draw_images`.
 
     Matching happens within an image, so a draw needs no new one: it only weights the outcomes.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from yolofw.metrics.matching import Matches, claim_greedily, match_coco
+from yolofw.metrics.matching import Outcomes, claim_greedily, match_coco
 from yolofw.metrics.precision import Curves, mean_of_defined, plain, share
 from yolofw.metrics.scene import NEGLIGIBLE_OVERLAP, Scene, place_in_group
 from yolofw.structures import Detections, Split
@@ -44,7 +44,7 @@ def name_kinds(top_shares: np.ndarray, gains: np.ndarray) -> dict[str, Any]:
     }
 
 
-def shares(scene: Scene, matches: Matches, class_names: Sequence[str]) -> np.ndarray:
+def shares(scene: Scene, matches: Outcomes, class_names: Sequence[str]) -> np.ndarray:
     """Each of `SHARES` among a class's top n detections, for n objects, averaged over classes."""
     pairs = scene.pairs[~scene.objects.crowd[scene.pairs.objects]]
     pairs = pairs[pairs.overlaps > NEGLIGIBLE_OVERLAP]
@@ -68,7 +68,7 @@ def shares(scene: Scene, matches: Matches, class_names: Sequence[str]) -> np.nda
     return mean_of_defined(share(counts, counts.sum(axis=1, keepdims=True)), axis=0)
 
 
-def tide_gains(scene: Scene, matches: Matches) -> np.ndarray:
+def tide_gains(scene: Scene, matches: Outcomes) -> np.ndarray:
     """For each of `TIDE_KINDS`, the AP50 gained by repairing it alone (Bolya et al., 2020)."""
     kept = place_in_group(scene.images) < TIDE_MAX_DETECTIONS
     hit, counted, wanted = matches.hit[0] & kept, matches.counted[0] & kept, matches.wanted[0]

@@ -14,7 +14,7 @@ ANY_SIZE = (0.0, 1e10)
 
 
 @dataclass(frozen=True)
-class Matches:
+class Outcomes:
     """The outcome under several rules at once (IoU thresholds, object sizes), a row each."""
 
     hit: np.ndarray
@@ -60,7 +60,7 @@ def match_coco(
     scene: Scene,
     sizes: tuple[tuple[float, float], ...] = (ANY_SIZE,),
     max_detections: int = COCO_MAX_DETECTIONS,
-) -> Matches:
+) -> Outcomes:
     """A row for each range of areas in `sizes`, and within it for each of `COCO_IOUS`."""
     smallest, largest = np.array(sizes).T[..., None]
 
@@ -80,10 +80,10 @@ def match_coco(
     counted[:, players] = np.where(claims >= 0, hit[:, players], counted[:, players])
     claimed = np.full(len(scene), -1)
     claimed[players] = claims[0]
-    return Matches(hit, counted, wanted, claimed)
+    return Outcomes(hit, counted, wanted, claimed)
 
 
-def match_voc(scene: Scene, iou: float = 0.5) -> Matches:
+def match_voc(scene: Scene, iou: float = 0.5) -> Outcomes:
     """One row. A detection has no second choice: if its closest object is taken, it is wrong."""
     objects = scene.objects
     pairs = scene.pairs[scene.same_class(scene.pairs) & (scene.pairs.overlaps >= iou)]
@@ -94,4 +94,4 @@ def match_voc(scene: Scene, iou: float = 0.5) -> Matches:
     counted[players] = ~objects.difficult[closest[players]]
     hit = np.zeros(len(scene), bool)
     hit[players] = counted[players] & (place_in_group(closest[players]) == 0)
-    return Matches(hit[None], counted[None], ~(objects.difficult | objects.crowd)[None], closest)
+    return Outcomes(hit[None], counted[None], ~(objects.difficult | objects.crowd)[None], closest)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from yolofw.metrics.matching import Matches
+from yolofw.metrics.matching import Outcomes
 from yolofw.metrics.scene import Scene
 
 # Not quite the hundredths: pycocotools' 0.7 is 0.7000000000000001, and AP shows it.
@@ -67,7 +67,7 @@ class Curves:
         return share((rises * self._envelope[:, :-1]).sum(axis=1), self.objects)
 
 
-def class_curves(scene: Scene, matches: Matches) -> Iterator[Curves]:
+def class_curves(scene: Scene, matches: Outcomes) -> Iterator[Curves]:
     """For each class, a curve for each rule."""
     for ranking, objects in zip(scene.rankings, scene.count_objects(matches.wanted).T, strict=True):
         yield Curves.of(matches.hit.take(ranking, 1), matches.counted.take(ranking, 1), objects)

@@ -1,13 +1,12 @@
 """A comparison's tables, for the terminal, Markdown and CSV."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from yolofw.files import as_csv
 from yolofw.metrics.scores import MAIN_SCORES
 from yolofw.reports.analysis import COMPARED_SCORES
 from yolofw.reports.comparison import Comparison, Group
@@ -120,11 +119,7 @@ def to_csv(comparison: Comparison) -> str:
             row |= {"against": comparison.reference.name, "verdict": ap.verdict}
             row |= _interval_columns("difference", ap.interval(lowest=-1.0))
         rows.append({key: _never_a_formula(value) for key, value in row.items()})
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return as_csv(rows)
 
 
 def _interval_columns(key: str, interval: dict[str, float | None]) -> dict[str, float | None]:

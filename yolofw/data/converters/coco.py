@@ -7,7 +7,7 @@ from typing import Any
 
 from yolofw.data.dataset import Dataset
 from yolofw.data.documents import flag, number, read_json
-from yolofw.data.exporting import ImageCopier, losses
+from yolofw.data.exporting import ImageCopier, notes_on_lost
 from yolofw.data.layout import ImageFinder, folder_of, name_of, samples, split_named
 from yolofw.data.reading import Reading, bounds
 from yolofw.data.source import LabelError, Source
@@ -63,7 +63,7 @@ class Coco:
             }
             (folder / "annotations" / f"instances_{name}.json").write_text(json.dumps(document))
         fate = 'carry "difficult": 1, which other tools ignore'
-        return losses(dataset, difficult=fate) + copy.notes()
+        return notes_on_lost(dataset, difficult=fate) + copy.notes()
 
 
 def _label_files(source: Source) -> list[str]:

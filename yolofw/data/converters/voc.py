@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 from yolofw.data.dataset import Dataset
 from yolofw.data.documents import flag, number, read_lines, read_xml
-from yolofw.data.exporting import ImageCopier, decimal, losses
+from yolofw.data.exporting import ImageCopier, decimal, notes_on_lost
 from yolofw.data.layout import (
     ImageFinder,
     comparable,
@@ -81,7 +81,10 @@ class Voc:
         for name, lines in (lists | {"classes": list(dataset.class_names)}).items():
             (folder / f"{name}.txt").write_bytes("".join(f"{line}\n" for line in lines).encode())
         lost = "are not written"
-        return losses(dataset, crowd="are marked difficult", areas=lost, ids=lost) + copy.notes()
+        return (
+            notes_on_lost(dataset, crowd="are marked difficult", areas=lost, ids=lost)
+            + copy.notes()
+        )
 
 
 def _read_annotation(

@@ -15,7 +15,7 @@ from yolofw.data.converters._yolo_descriptions import (
 )
 from yolofw.data.dataset import Dataset
 from yolofw.data.documents import number, read_lines
-from yolofw.data.exporting import ImageCopier, decimal, losses
+from yolofw.data.exporting import ImageCopier, decimal, notes_on_lost
 from yolofw.data.layout import folder_of, name_of, photographs, says_role, split_named, stem_of
 from yolofw.data.pairing import in_labelled_folders, match_labels, report_orphans
 from yolofw.data.reading import MAX_OBJECTS_PER_IMAGE, Reading, bounds
@@ -84,7 +84,7 @@ class Yolo:
         (folder / "data.yaml").write_bytes(text.encode())
         lost = "are not written"
         fates = {"difficult": "become ordinary objects", "crowd": lost, "areas": lost, "ids": lost}
-        return losses(dataset, **fates) + copy.notes()
+        return notes_on_lost(dataset, **fates) + copy.notes()
 
 
 def _top_folder(folder: str) -> str:
