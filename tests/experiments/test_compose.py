@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import yolofw
 from yolofw.errors import IncompatiblePartsError, UserError
+from yolofw.experiments.axes import listed_values
 from yolofw.experiments.compose import compose
+from yolofw.experiments.overrides import Override
 from yolofw.experiments.store import choices
 from yolofw.runs import Run
 
@@ -81,8 +83,6 @@ def test_paths_arrive_as_typed_and_absolute(name, tmp_path):
 
 @given(st.text(st.characters(exclude_characters="/\0'\"~", codec="utf-8"), min_size=1))
 def test_any_file_name_is_a_path(name):
-    from yolofw.experiments.overrides import Override
-
     assert Override.parse(f"init=/{name}").absolute_path == str(Path("/", name))
 
 
@@ -91,12 +91,18 @@ def test_any_file_name_is_a_path(name):
     [
         ("[猫, red fox,über tier]", ["猫", "red fox", "über tier"]),
         ("['猫,狗',\"é\"]", ["猫,狗", "é"]),
-        ("{pet:[猫,狗]}", {"pet": ["猫", "狗"]}),
+        ("{宠物:[猫,狗]}", {"宠物": ["猫", "狗"]}),
         ("猫", ["猫"]),
     ],
 )
 def test_classes_need_no_quotes_in_any_language(typed, classes):
     assert compose([*SMALL, f"data.classes={typed}"]).data.classes == classes
+
+
+@given(st.text(st.characters(min_codepoint=128, codec="utf-8"), min_size=1))
+def test_a_sweep_lists_values_of_any_letters(word):
+    swept = Override("logger.group", f"{word},a{word}1")
+    assert listed_values(swept, None) == [word, f"a{word}1"]
 
 
 def test_a_swapped_part_takes_none_of_the_presets_values():

@@ -10,13 +10,14 @@ from hydra.errors import HydraException
 
 from yolofw.errors import UserError
 from yolofw.experiments import store
+from yolofw.experiments.alphabet import from_ascii, to_ascii
 from yolofw.experiments.options import MAX_JOBS
-from yolofw.experiments.overrides import PATH_KEYS, Override, in_hydras_grammar
+from yolofw.experiments.overrides import PATH_KEYS, Override
 
 
 def parse_with_hydra(key: str, value: str) -> types.Override:
     try:
-        return OverridesParser.create().parse_override(f"{key}={in_hydras_grammar(value)}")
+        return OverridesParser.create().parse_override(f"{key}={to_ascii(value)}")
     except HydraException as error:
         cause = str(error).partition("\n")[0]
         raise UserError(
@@ -49,7 +50,7 @@ def listed_values(override: Override, user_conf: Path | None) -> list[str]:
         raise UserError(f"{override} stands for no value at all.")
     if len(values) > MAX_JOBS:
         raise UserError(f"{override} stands for over {MAX_JOBS:,} values, which is the limit.")
-    return list(dict.fromkeys(values))
+    return list(dict.fromkeys(map(from_ascii, values)))
 
 
 def _paths(override: Override) -> list[str]:

@@ -8,7 +8,8 @@ from typing import Any
 
 from yolofw.errors import UserError
 from yolofw.experiments import hints
-from yolofw.experiments.overrides import PART_GROUPS, PATH_KEYS, Override, covers, in_hydras_grammar
+from yolofw.experiments.alphabet import from_ascii, to_ascii
+from yolofw.experiments.overrides import PART_GROUPS, PATH_KEYS, Override, covers
 from yolofw.runs import Run
 from yolofw.structures import Task
 from yolofw.training.config import Config
@@ -118,7 +119,7 @@ def _compose_with_hydra(
         else:
             # Keys were checked already, except a part's, which the part checks with better words.
             force = "++" if key.startswith("model.") else ""
-            arguments.append(f"{force}{key}={in_hydras_grammar(value)}")
+            arguments.append(f"{force}{key}={to_ascii(value)}")
 
     store.fill_store()
     try:
@@ -126,10 +127,10 @@ def _compose_with_hydra(
             composed = hydra.compose("train", arguments)
         values: Any = OmegaConf.to_container(composed, resolve=resolve, throw_on_missing=resolve)
     except (hydra.errors.HydraException, OmegaConfBaseException) as error:
-        raise UserError(_plainly(error)) from None
+        raise UserError(from_ascii(_plainly(error))) from None
     except yaml.YAMLError as error:
         raise UserError(f"A config file is not valid YAML: {error}") from None
-    return values
+    return from_ascii(values)
 
 
 def _plainly(error: Exception) -> str:

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from yolofw.errors import UserError, explain, suggest
+from yolofw.experiments.alphabet import from_ascii
 from yolofw.schemas import Settings
 
 MAX_JOBS = 1000
@@ -97,4 +98,4 @@ def _plain_value(key: str, value: str) -> Any:
     parsed = parse_with_hydra(key, value)
     if parsed.is_sweep_override():
         raise UserError(f"{key} takes one value. Put quotes around one with commas: \"'a,b'\".")
-    return parsed.value()
+    return from_ascii(parsed.value())

@@ -1,6 +1,5 @@
 """Overrides as users type them. Mistyped keys are refused here, before anything slow loads."""
 
-import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,16 +51,6 @@ class Override(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.key}={self.value}"
-
-
-def in_hydras_grammar(value: str) -> str:
-    """With quotes around each bare word that is not ASCII, as the first in `[猫,dog]`."""
-
-    def quoted(match: re.Match[str]) -> str:
-        bare = match["bare"] or ""
-        return match[0] if bare.isascii() else f"'{bare.strip()}'"
-
-    return re.sub(r"""'[^']*'|"[^"]*"|(?P<bare>[^'",:()\[\]{}]+)""", quoted, value)
 
 
 def covers(section: str, key: str) -> bool:
