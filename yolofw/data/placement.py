@@ -34,7 +34,8 @@ def paste(
 ) -> None:
     """Draw the image within `window`, a box on the canvas. Only those pixels are computed."""
     left, top, right, bottom = window
-    (a, b), (c, d), (x, y) = *shape.tolist(), offset.tolist()
+    (a, b), (c, d) = shape.tolist()
+    x, y = offset.tolist()
     # OpenCV puts whole coordinates at pixel centres.
     matrix = np.array([[a, b, x - left + (a + b - 1) / 2], [c, d, y - top + (c + d - 1) / 2]])
     border = cv2.BORDER_REPLICATE if b == c == 0 else cv2.BORDER_TRANSPARENT
