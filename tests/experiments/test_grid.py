@@ -82,9 +82,8 @@ def test_typed_values_replace_an_experiments_own():
     configs = [point.config for point in points]
     made = [(each.model.preset, each.model.head.options.get("predictor")) for each in configs]
     assert made == [("yolov1_tiny", "dense"), ("yolov1_tiny", "conv"), ("yolov5n", None)]
-    assert {(each.seed, each.image_size, each.recipe.name) for each in configs} == {
-        (7, 320, "modern")
-    }
+    assert [each.image_size for each in configs] == [448, 448, 320]
+    assert {(each.seed, each.recipe.name) for each in configs} == {(7, "modern")}
 
 
 def test_show_lists_the_jobs_and_writes_nothing(cli):

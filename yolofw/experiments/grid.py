@@ -64,11 +64,10 @@ def expand(overrides: Sequence[str], user_conf: Path | None = None) -> list[list
     typed = _axes(overrides, user_conf)
     grids = [typed]
     if "experiment" in typed:
-        grids = [
-            _overlay(_axes(line, user_conf), typed | {"experiment": [name]})
-            for name in typed["experiment"]
-            for line in experiment_sweep(name, user_conf) or [[]]
-        ]
+        grids = []
+        for name in typed["experiment"]:
+            lines = [_axes(line, user_conf) for line in experiment_sweep(name, user_conf) or [[]]]
+            grids += [_overlay(line, lines, typed | {"experiment": [name]}) for line in lines]
     count = sum(math.prod(map(len, axes.values())) for axes in grids)
     if not 0 < count <= MAX_JOBS:
         raise UserError(f"This sweep has {count:,} jobs. A sweep takes from 1 to {MAX_JOBS:,}.")
@@ -84,10 +83,15 @@ def _axes(overrides: Iterable[str], user_conf: Path | None) -> Axes:
     return {override.key: listed_values(override, user_conf) for override in parsed}
 
 
-def _overlay(line: Axes, typed: Axes) -> Axes:
-    """Typed values replace an experiment's, but a line's options stay with its own presets."""
+def _overlay(line: Axes, lines: Sequence[Axes], typed: Axes) -> Axes:
+    """Typed values replace a line's, but a preset and the options given to it stay together."""
     axes = line | typed
     for key in line.keys() & typed.keys():
-        if any(other != key and covers(key, other) for other in line):
-            axes[key] = [value for value in typed[key] if value in line[key]]
+        bound = {value for each in lines if _has_options(each, key) for value in each[key]}
+        takes_others = not _has_options(line, key)
+        axes[key] = [v for v in typed[key] if v in line[key] or (takes_others and v not in bound)]
     return axes
+
+
+def _has_options(line: Axes, key: str) -> bool:
+    return key in line and any(other != key and covers(key, other) for other in line)
