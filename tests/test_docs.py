@@ -55,6 +55,7 @@ def belongings(tmp_path_factory):
     for suffix in (".cfg", ".weights"):
         shutil.copy(home / f"net{suffix}", home / f"yolo-fastest-1.1{suffix}")
     shutil.copy(home / "net.names", home / "obj.names")
+    shutil.copytree(home / "runs/my_sweep", home / "runs/versions")
     return home
 
 

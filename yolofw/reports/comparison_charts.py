@@ -52,7 +52,7 @@ def _accuracy_against(key: str, label: str, groups: Sequence[Group], axes: Axes)
         ap, cost = group.scores["map"], group.costs[key]
         if cost is not None:
             colour = colour_of(place)
-            axes.errorbar(cost, ap.mean, ap.margin, color=colour, elinewidth=1)
+            axes.errorbar(cost, ap.mean, ap.margin, color=colour, elinewidth=1, capsize=6)
             badge = {"boxstyle": "circle,pad=0.25", "facecolor": colour, "edgecolor": "white"}
             number = str(place + 1)
             axes.text(cost, ap.mean, number, bbox=badge, c="w", size=7, ha="center", va="center")
