@@ -87,7 +87,9 @@ class Augmenter:
         outlines = move_boxes(self.outlines[members], shape, offsets)
         windows = box_ops.clip(outlines, canvas.width, canvas.height).round().astype(int)
         for i in box_ops.area(windows).nonzero()[0]:  # the others need not even be decoded
-            paste(self.images[members[i]], shape, offsets[i], image, windows[i].tolist())
+            # Copying reads in order, and so warms the processor's cache. A warp straight from RAM
+            # waits at every row, and takes over twice as long.
+            paste(self.images[members[i]].copy(), shape, offsets[i], image, windows[i].tolist())
         return image
 
     def _objects_seen(

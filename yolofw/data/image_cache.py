@@ -36,11 +36,6 @@ class ResizedImages:
         return len(self.files)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        # Copying reads in order, and so warms the processor's cache. A warp straight from RAM
-        # waits at every row, and takes over twice as long.
-        return self._held(index).copy()
-
-    def _held(self, index: int) -> np.ndarray:
         if self._pixels is not None:
             return self._view(self._pixels, index)
         if index not in self._recent:
